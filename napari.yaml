@@ -1,0 +1,2 @@
+name: napari-spect
+display_name: SPECT

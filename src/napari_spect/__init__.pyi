@@ -1,0 +1,13 @@
+from .io.files import read as read
+from .io.files import write as write
+from .phantom.image import Grid as Grid
+from .phantom.image import Image as Image
+from .phantom.image import Phantom as Phantom
+from .phantom.layers import as_image as as_image
+from .phantom.prepare import prepare_phantom as prepare_phantom
+from .phantom.samples import load_sample as load_sample
+from .phantom.segment import segment as segment
+from .scanner.camera import Camera as Camera
+from .scanner.collimator import Collimator as Collimator
+from .scanner.projector import Projector as Projector
+from .scanner.scan import Scan as Scan

@@ -1,0 +1,1 @@
+"""Interfile, DICOM and NIfTI files."""

@@ -1,0 +1,1 @@
+"""From any image to a phantom: background, mask and resampling; the samples."""

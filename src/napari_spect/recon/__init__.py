@@ -1,0 +1,1 @@
+"""The MAP solver, and OSEM and FBP to compare it with."""

@@ -1,0 +1,1 @@
+"""The camera, its system matrix H and simulated scans (eq. 1)."""

@@ -1,0 +1,102 @@
+"""Projections, with all that is needed to reconstruct them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_spect.phantom.image import Grid
+from napari_spect.scanner.camera import Camera
+from napari_spect.scanner.projector import Projector
+from napari_spect.support import checks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Window:
+    """The counts of one energy window. Its limits are None where a file has none."""
+
+    counts: np.ndarray
+    lower_kev: float | None = None
+    upper_kev: float | None = None
+
+    def __repr__(self) -> str:
+        return f"Window({self.lower_kev} to {self.upper_kev} keV)"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scan:
+    """Counts g with mean ``sensitivity * H f + background``.
+
+    Attributes
+    ----------
+    counts : (view, bin) or (view, z, bin) array
+        Need not be whole numbers.
+    camera, grid, attenuation
+        They make H, the `projector`. Images f lie on `grid`; attenuation is in 1/cm.
+    sensitivity : float
+        s, in counts per unit of H f.
+    background : float, or an array like `counts`
+        r, such as scatter.
+    windows : tuple of Window
+        Every energy window of a measured scan, the one in `counts` first.
+    assumed : tuple of (field, sentence)
+        The `Camera` fields (or ``"spacing"``) that a file left open, and what
+        was taken for each.
+    """
+
+    counts: np.ndarray
+    camera: Camera
+    grid: Grid
+    sensitivity: float = 1.0
+    background: float | np.ndarray = 0.0
+    attenuation: np.ndarray | None = None
+    windows: tuple[Window, ...] = ()
+    assumed: tuple[tuple[str, str], ...] = ()
+    name: str = "scan"
+
+    def __post_init__(self) -> None:
+        camera = self.camera.fitted(self.grid)
+        object.__setattr__(self, "camera", camera)
+        checks.number("sensitivity", self.sensitivity, above=0)
+        shape = (camera.views, *self.grid.shape[:-2], camera.bins)
+        for name, shapes in ("counts", [shape]), ("background", [shape, ()]):
+            values = getattr(self, name)
+            if np.shape(values) not in shapes:
+                raise ValueError(
+                    f"The scan's {name} array has shape {np.shape(values)}, but the "
+                    f"camera gives {shape}. Correct the views and bins."
+                )
+            if not 0 <= np.min(values) <= np.max(values) < np.inf:
+                raise ValueError(
+                    f"The scan's {name} array holds negative, NaN or infinite values "
+                    f"({np.min(values):g} to {np.max(values):g}). Give counts as "
+                    "measured, and scatter as the background rather than subtracted."
+                )
+
+    @classmethod
+    def from_projections(
+        cls, counts: np.ndarray, camera: Camera, spacing: Any, **rest: Any
+    ) -> "Scan":
+        """Make a scan whose image is as wide as the detector, with bin-sized pixels.
+
+        `spacing` is the detector's pixel size in mm: one value, or (row, bin).
+        """
+        *rows, bins = counts.shape[1:]
+        lengths = checks.spacing(spacing, counts.ndim - 1)
+        grid = Grid((*rows, bins, bins), (*lengths, lengths[-1]))
+        camera = replace(camera, bins=bins, bin_mm=lengths[-1])
+        return cls(counts=counts, camera=camera, grid=grid, **rest)
+
+    @cached_property
+    def projector(self) -> Projector:
+        """The system matrix H."""
+        return Projector(
+            self.camera, self.grid.shape, self.grid.spacing, self.attenuation
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Scan({self.name!r}, {checks.by(self.counts.shape)}, "
+            f"{self.counts.sum(dtype=float):,.0f} counts)"
+        )

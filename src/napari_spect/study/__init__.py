@@ -1,0 +1,1 @@
+"""Experiments that judge and choose λ by its RMSE (eq. 9)."""

@@ -1,0 +1,1 @@
+"""What every other package leans on: checks, threads, vectors and progress."""
