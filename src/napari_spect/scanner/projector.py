@@ -1,0 +1,183 @@
+"""The system matrix H of eq. 1, and its exact adjoint."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from napari_spect.phantom.attenuation import as_attenuation
+from napari_spect.phantom.image import Grid
+from napari_spect.scanner import staging, sweeps
+from napari_spect.scanner.blur import make_detector
+from napari_spect.scanner.camera import Camera
+from napari_spect.scanner.combs import make_combs
+from napari_spect.support import checks, threads
+
+_NOTHING = np.zeros((0, 0, 0), np.float32)
+
+
+class _Part(NamedTuple):
+    """Combs that read the image the same way round: one thread's work."""
+
+    transposed: bool
+    picks: np.ndarray
+    slots: np.ndarray
+
+
+class Projector:
+    """H: from an image to its noise-free projections.
+
+    Without attenuation each view adds up to the image's sum. The work is done in
+    float32, and results are float32 for float32 input and float64 otherwise.
+
+    Parameters
+    ----------
+    camera : Camera
+        A radius of None clears the whole image.
+    shape : (y, x) or (z, y, x)
+    spacing : one value or one per axis, in mm
+    attenuation : array of that shape or layer, in 1/cm, optional
+
+    Examples
+    --------
+    >>> projector = Projector(Camera(views=60), (32, 32), spacing=4.0)
+    >>> projector.forward(np.ones((32, 32))).shape
+    (60, 48)
+    """
+
+    def __init__(
+        self,
+        camera: Camera,
+        shape: tuple[int, ...],
+        spacing: Any = 1.0,
+        attenuation: Any = None,
+    ) -> None:
+        if len(shape) not in (2, 3):
+            raise ValueError(f"shape is {shape}. Give (y, x) or (z, y, x).")
+        self.shape = tuple(checks.count("shape", n, checks.MAX_VOXELS) for n in shape)
+        checks.size("The image", self.shape)
+        grid = Grid(self.shape, spacing)
+        self.spacing, self.camera = grid.spacing, camera.fitted(grid)
+        assert self.camera.bins
+        self.projection_shape = (camera.views, *self.shape[:-2], self.camera.bins)
+        checks.size("The projections", self.projection_shape)
+        self.attenuation = None
+        if attenuation is not None:
+            self.attenuation = as_attenuation(attenuation, grid)
+        self._volume = (1, *self.shape)[-3:]
+        self._combs = combs = make_combs(self.camera, grid)
+        self._detector = make_detector(combs, self.shape, self.camera.bins)
+        # Blur gathered in a sweep may leave the volume along z and partly return.
+        rows = np.where(combs["transposed"], self.shape[-1], self.shape[-2])
+        near = np.maximum(combs["sigma_max"] + rows * combs["sigma_row"], 0)
+        spread = np.sqrt(combs["sigma_max"] ** 2 - near**2) / combs["slice_mm"]
+        self._margin = 1 + math.ceil(1.5 * spread.max())
+        self._parts: dict[tuple[range, int], list[_Part]] = {}
+
+    def forward(self, image: Any) -> np.ndarray:
+        """Return H f, as (view, bin) or (view, z, bin)."""
+        stack, dtype = _checked("The image", image, self.shape)
+        result = self.project(stack.reshape(1, *self._volume))
+        return result.reshape(self.projection_shape).astype(dtype, copy=False)
+
+    def adjoint(self, projections: Any) -> np.ndarray:
+        """Return H'g, the back projection."""
+        stack, dtype = _checked("The projections", projections, self.projection_shape)
+        stack = stack.reshape(1, self.camera.views, self._volume[0], -1)
+        return self.back_project(stack).reshape(self.shape).astype(dtype, copy=False)
+
+    def project(self, images: np.ndarray, views: range | None = None) -> np.ndarray:
+        """Project a float32 stack (image, z, y, x) to (image, view, z, bin)."""
+        views = views or range(self.camera.views)
+        shape = len(images), len(views), self._volume[0], self.projection_shape[-1]
+        out = np.zeros(shape, np.float32)
+        mu, through = self._mu, self._through
+
+        def sweep(part: _Part) -> None:
+            staged = staging.stage(images, part.transposed)
+            plan = self._combs, part.picks, part.slots, *self._detector, self._margin
+            sweeps.forward(staged, mu[part.transposed], *plan, through, out)
+
+        n = self._threads(images.shape, views)
+        list(threads.each(sweep, self._divide(views, n), n))
+        return out
+
+    def back_project(self, stack: np.ndarray, views: range | None = None) -> np.ndarray:
+        """The adjoint of `project`."""
+        views = views or range(self.camera.views)
+        out = np.zeros((len(stack), *self._volume), np.float32)
+        mu = self._mu
+
+        def sweep(part: _Part) -> tuple[np.ndarray, bool]:
+            staged = staging.blank(out.shape, part.transposed)
+            plan = self._combs, part.picks, part.slots, *self._detector, self._margin
+            sweeps.backward(stack, mu[part.transposed], *plan, staged)
+            return staged, part.transposed
+
+        n = self._threads(out.shape, views)
+        for staged, transposed in threads.each(sweep, self._divide(views, n), n):
+            staging.unstage(staged, transposed, out)
+        return out
+
+    @cached_property
+    def _mu(self) -> list[np.ndarray]:
+        """The attenuation map, staged either way round."""
+        if self.attenuation is None or not self.attenuation.any():
+            return [_NOTHING, _NOTHING]
+        mu = np.array(self.attenuation, np.float32, order="C")
+        mu = mu.reshape(1, *self._volume)
+        return [staging.stage(mu, transposed)[0] for transposed in (False, True)]
+
+    @cached_property
+    def _through(self) -> np.ndarray:
+        """The log2 transmission of whole rays, with which forward sweeps start."""
+        mu, combs = self._mu, self._combs
+        if not mu[0].size:
+            return _NOTHING
+        out = np.zeros((len(combs), self._volume[0], combs["rays"].max()), np.float32)
+
+        def sweep(part: _Part) -> None:
+            sweeps.transmissions(mu[part.transposed], combs, part.picks, out)
+
+        views = range(self.camera.views)
+        n = self._threads(self._volume, views)
+        list(threads.each(sweep, self._divide(views, n), n))
+        return out
+
+    def _threads(self, shape: tuple[int, ...], views: range) -> int:
+        # Each thread stages a copy of the image, which only pays with a few views.
+        return min(threads.available(math.prod(shape) * len(views) / 2), len(views))
+
+    def _divide(self, views: range, n: int) -> list[_Part]:
+        """Share the views' combs among `n` threads, keeping each view together."""
+        if (views, n) not in self._parts:
+            per_view = self._combs["per_view"][0]
+            turned = self._combs["transposed"][::per_view][views].astype(bool)
+            parts = []
+            for share in np.array_split(np.argsort(turned, kind="stable"), n):
+                for way in np.unique(turned[share]):
+                    slots = share[turned[share] == way]
+                    picks = np.array(views)[slots, None] * per_view + range(per_view)
+                    parts.append(
+                        _Part(bool(way), picks.ravel(), slots.repeat(per_view))
+                    )
+            self._parts[views, n] = parts
+        return self._parts[views, n]
+
+    def __repr__(self) -> str:
+        sizes = f"{checks.by(self.shape)} -> {checks.by(self.projection_shape)}"
+        return f"Projector({sizes})"
+
+
+def _checked(name: str, thing: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, Any]:
+    array = np.asarray(
+        thing if hasattr(thing, "shape") else getattr(thing, "data", thing)
+    )
+    if array.shape != shape or array.dtype.kind not in "buif":
+        raise ValueError(
+            f"{name} must be real numbers of shape {shape} for this projector, "
+            f"not {array.dtype} of shape {array.shape}."
+        )
+    dtype = np.float32 if array.dtype == np.float32 else np.float64
+    return np.require(array, np.float32, ["C", "W"]), dtype

@@ -1,0 +1,72 @@
+"""Compiled kernels, and the thread pool that they share.
+
+Numba's own ``parallel=True`` aborts the process if napari draws Labels while such a
+kernel runs, so kernels release the GIL and run on an ordinary pool instead.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_NAME = "napari-spect"
+_WORTH_A_THREAD = 400_000  # values touched; below this the hand-over costs more
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, and keep the result on disk if possible."""
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the install nor the user's cache can be written
+        return numba.njit(**options)(function)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Make `function` callable from kernels only, which halves its compile time."""
+    return numba.njit(
+        error_model="numpy",
+        fastmath={"contract"},
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        forceinline=True,
+    )(function)
+
+
+def available(work: float = float("inf")) -> int:
+    """How many threads to give so much work; ``NUMBA_NUM_THREADS`` caps it."""
+    if threading.current_thread().name.startswith(_NAME):
+        return 1  # a task that waited for others in its own pool could deadlock
+    most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return int(max(1, min(most, work / _WORTH_A_THREAD)))
+
+
+def each(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Map in order: on the pool if `threads` is above 1."""
+    return _pool().map(function, items) if threads > 1 else map(function, items)
+
+
+def split(function: Callable[..., None], n: int, *args: Any, work: float) -> None:
+    """Call ``function(*args, start, stop)`` on ranges that cover 0 to `n`."""
+    threads = min(n, available(work))
+    if threads == 1:
+        return function(*args, 0, n)
+    ranges = pairwise(n * k // threads for k in range(threads + 1))
+    list(each(lambda span: function(*args, *span), ranges, threads))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(available(), thread_name_prefix=_NAME)
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits no threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
