@@ -1,0 +1,220 @@
+"""The one place where an array or a napari layer becomes a plain value."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_spect.phantom import world
+from napari_spect.phantom.image import Grid, Image
+from napari_spect.support import checks
+
+Plane = int | tuple[int, int] | str | None
+
+
+def is_layer(thing: Any) -> bool:
+    """Tell a napari layer, or a proxy of one, without importing napari."""
+    return hasattr(thing, "data_to_world")
+
+
+def as_image(
+    thing: Any, *, spacing: Any = None, plane: Plane = None, frame: int | None = None
+) -> Image:
+    """Return the values of an array or a layer, with their grid.
+
+    Parameters
+    ----------
+    thing : array-like, Image, or Image or Labels layer
+        Lazy data are loaded, a pyramid gives its full resolution, and grey saved
+        as RGB or RGBA gives one channel. Axes of length 1 are dropped, except
+        the first of (1, y, x).
+    spacing : float or sequence of float, optional
+        The pixel size in mm. By default that of the layer or Image, or else 1.
+    plane : int, (axis, index) or "view", optional
+        One slice of a volume: along axis 0, along any axis, or the one on view.
+    frame : int, optional
+        One volume of a 4-D series. For a layer, by default the one on view.
+
+    Returns
+    -------
+    Image
+        Of shape (y, x) or (z, y, x), with the values as stored. They are a
+        read-only view where no copy is needed.
+    """
+    if isinstance(thing, Image) and spacing is None and plane is None and frame is None:
+        return thing
+    name, data, rgb = _contents(thing)
+    shape = tuple(data.shape[:-1] if rgb else data.shape)
+    _check(name, shape, data.dtype)
+
+    if is_layer(thing) and frame is None and len(_axes(shape)) == 4:
+        frame = on_view(thing)[0]
+    if isinstance(plane, str):
+        checks.choice("plane", plane, ["view"])
+        if not is_layer(thing) and len(_axes(shape)) > 2:
+            raise ValueError(
+                f"{name!r} is not a layer, so no slice is on view. "
+                "Give the slice's index as plane."
+            )
+        plane = on_view(thing)[1] if is_layer(thing) else None
+    index = _select(name, shape, plane, frame)
+    axes = tuple(a for a, at in enumerate(index) if isinstance(at, slice))
+
+    checks.size(repr(name), [shape[axis] for axis in axes])
+    values = np.asarray(data[index])
+    values = _grey(name, values) if rgb else values.view()
+    values.flags.writeable = False
+    return Image(values, _grid(thing, name, values.shape, index, spacing), name)
+
+
+def on_view(layer: Any) -> tuple[int | None, int | tuple[int, int] | None]:
+    """Return the `frame` and `plane` with which `as_image` gives what is on view.
+
+    The frame is None unless the layer is 4-D. The plane is None if the layer is
+    2-D or is rendered as a volume.
+    """
+    # A layer has no public record of its slice, and a proxy hides the private one.
+    layer = getattr(layer, "__wrapped__", layer)
+    shape = tuple(layer.level_shapes[0])
+    axes = _axes(shape)
+    point = layer._data_slice.point  # NaN along the axes on screen
+    at = {axis: round(point[axis]) for axis in axes if not math.isnan(point[axis])}
+    frame = None
+    if len(axes) == 4:
+        if axes[0] not in at:
+            raise ValueError(
+                f"The frame axis of {layer.name!r} is on screen, so no one frame is "
+                "on view. Roll the axes back, or give frame."
+            )
+        frame = at[axes.pop(0)]
+    cuts = [(k, at[axis]) for k, axis in enumerate(axes) if axis in at]
+    if len(axes) < 3 or not cuts:
+        return frame, None
+    return frame, cuts[0][1] if cuts[0][0] == 0 else cuts[0]
+
+
+def _contents(thing: Any) -> tuple[str, Any, bool]:
+    """Return the name, the array (not yet loaded) and whether it has colour."""
+    if isinstance(thing, Image):
+        return thing.name, thing.data, False
+    if is_layer(thing):
+        if not hasattr(thing, "level_shapes"):
+            raise ValueError(
+                f"Layer {thing.name!r} holds no pixels. Choose an Image or Labels "
+                "layer."
+            )
+        data = thing.data[0] if thing.multiscale else thing.data
+        return thing.name, data, getattr(thing, "rgb", False)
+    data = thing if isinstance(getattr(thing, "dtype", 0), np.dtype) else None
+    if data is None:
+        data = np.asarray(thing)
+        if data.ndim == 0:
+            raise ValueError(
+                f"{thing!r:.60} is not an image. Give an array, or select one Image "
+                "layer; open a file with read() first."
+            )
+    rgb = data.dtype == np.uint8 and len(data.shape) == 3 and data.shape[2] in (3, 4)
+    return "image", data, rgb
+
+
+def _check(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if dtype.kind == "c":
+        raise ValueError(f"{name!r} is complex. Take its magnitude or its real part.")
+    if dtype.kind not in "biuf":
+        raise ValueError(f"{name!r} holds values of type {dtype}. Give real numbers.")
+    if 0 in shape:
+        raise ValueError(
+            f"{name!r} is empty ({checks.by(shape)}). Give an image with pixels."
+        )
+    if len(shape) < 2 or len(_axes(shape)) > 4:
+        raise ValueError(
+            f"{name!r} is {len(shape)}-D, of shape {shape}. Give a 2-D slice, a 3-D "
+            "volume or a 4-D series."
+        )
+
+
+def _axes(shape: tuple[int, ...]) -> list[int]:
+    """Return the axes that remain when those of length 1 are dropped."""
+    axes = list(range(len(shape)))
+    if len(shape) != 3 or shape[0] != 1:
+        for axis in [axis for axis in axes if shape[axis] == 1][: len(shape) - 2]:
+            axes.remove(axis)
+    return axes
+
+
+def _select(
+    name: str, shape: tuple[int, ...], plane: Any, frame: int | None
+) -> tuple[Any, ...]:
+    """Return the index that picks a frame and a plane out of an array."""
+    axes = _axes(shape)
+    index: list[Any] = [slice(None) if a in axes else 0 for a in range(len(shape))]
+
+    def cut(what: str, axis: int, at: int) -> None:
+        if at not in range(-shape[axis], shape[axis]):
+            raise ValueError(
+                f"{name!r} has no {what} {at}. Choose one from 0 to {shape[axis] - 1}."
+            )
+        index[axis] = int(at) % shape[axis]
+        if axis in axes:
+            axes.remove(axis)
+
+    if frame is not None:
+        if len(shape) < 4:
+            raise ValueError(f"{name!r} is not a 4-D series. Leave out frame.")
+        cut("frame", axes[0] if len(axes) == 4 else 0, frame)
+    if len(axes) == 4:
+        raise ValueError(
+            f"{name!r} is a 4-D series ({checks.by(shape)}). Choose one volume, as "
+            "in as_image(series, frame=0)."
+        )
+    if plane is not None:
+        axis, at = plane if np.ndim(plane) else (0, plane)
+        if len(axes) < 3:
+            raise ValueError(f"{name!r} is one slice already. Leave out plane.")
+        cut("slice", axes[checks.count("The plane's axis", axis, 2, least=0)], at)
+    return tuple(index)
+
+
+def _grey(name: str, colour: np.ndarray) -> np.ndarray:
+    """Return the one channel of grey that was saved as RGB or RGBA."""
+    red, grey, blue = (colour[..., channel] for channel in range(3))
+    tint = np.maximum(np.maximum(red, blue), grey).astype(np.float32)
+    tint -= np.minimum(np.minimum(red, blue), grey)
+    opaque = colour[..., 3] > 0 if colour.shape[-1] == 4 else True
+    # Lossy compression leaves the channels of a grey image a few levels apart.
+    if (tint * opaque).max() > 0.03 * grey.max():
+        raise ValueError(
+            f"{name!r} is a colour image ({checks.by(colour.shape)}). "
+            "Convert it to one channel of activity first."
+        )
+    return grey * opaque
+
+
+def _grid(
+    thing: Any, name: str, shape: tuple[int, ...], index: tuple[Any, ...], spacing: Any
+) -> Grid:
+    """Return the grid of the part of `thing` that `index` picks."""
+    kept = [axis for axis, at in enumerate(index) if isinstance(at, slice)]
+    if spacing is None and isinstance(thing, Image):
+        spacing = thing.spacing
+    if np.size(spacing) == len(index):
+        spacing = np.ravel(spacing)[kept]
+    elif np.size(spacing) == len(index) - 1 > len(kept):  # a slice of a frame
+        spacing = np.ravel(spacing)[[axis - 1 for axis in kept]]
+
+    if is_layer(thing):
+        whole = world.layer_placement(thing)
+    elif isinstance(thing, Image) and thing.grid.placement:
+        whole = thing.grid.placement
+    else:
+        return Grid(shape, 1.0 if spacing is None else spacing)  # type: ignore[arg-type]
+
+    affine = whole.affine.copy()
+    for axis, at in zip(whole.axes, index, strict=True):
+        if not isinstance(at, slice):
+            affine[:, -1] += at * affine[:, axis]
+    part = replace(whole, affine=affine, axes=tuple(whole.axes[k] for k in kept))
+    if spacing is None:
+        spacing = world.spacing_of(part, name)
+    return Grid(shape, spacing, part)
