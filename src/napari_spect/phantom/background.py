@@ -1,6 +1,6 @@
 """Find the fog or the offset that surrounds an object.
 
-A background is a level that nearly all of the image's edge shares, and from which
+A background is a level that most of the image's edge shares, and from which
 a coherent object stands well clear. Every test is a ratio, so the answer scales
 with the intensity.
 """
@@ -11,11 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_INSETS = (0.06, 0.03, 0.0)  # scans darken towards their rim, so look inside it first
-_EDGE_SHARE = 0.75  # the rest may be a tight crop or a neighbouring section
+_INSETS = (0.0, 0.015, 0.03, 0.06)  # scans darken towards their rim, so look inside it
+_EDGE_SHARE = 0.7  # of the edge; the rest may be a neighbouring section
+_TIGHT_CROP = 0.6  # an object of this share leaves little but the corners free
 _NOISE = 3  # sigmas within which a pixel is background
 _CLEAR = 6  # sigmas beyond which a pixel is surely object
-_THIN_RIM = 0.8  # the share of the image that is left inside a thin rim of zeros
+_THIN_RIM = 0.88  # the share of each side that is left inside a thin rim of zeros
 _LARGE_OBJECT = 0.3  # the share of a film that a section takes, and an insert does not
 
 
@@ -65,14 +66,18 @@ def find_background(data: np.ndarray) -> Background | None:
     if np.mean(np.concatenate(_edges(sample)) == 0) > 0.5:
         return None  # the zeros follow an outline: they are no rim, but the background
 
-    found = []
+    inside_rim = (film.size / data.size) ** (1 / data.ndim)
+    found: list[Background] = []
     for inset in _INSETS:
         inner = tuple(slice(int(inset * n), n - int(inset * n)) for n in sample.shape)
-        background = _surrounding(sample[inner])
-        if background and _is_film(background, film.size / data.size):
+        # Once a ring has shown that there is a background, one further in need only
+        # measure it, and may well run through more of the object.
+        background = _surrounding(sample[inner], strict=not found)
+        if not background or not _is_film(background, inside_rim):
+            continue
+        if not found or _refines(background, found[0]):
             found.append(background)
-    # A ring that runs through a bright cortex makes the rest look dark.
-    return max(found, key=lambda background: background.contrast > 0, default=None)
+    return found[-1] if found else None
 
 
 def support(data: np.ndarray) -> tuple[slice, ...]:
@@ -83,6 +88,15 @@ def support(data: np.ndarray) -> tuple[slice, ...]:
         used = filled.any(tuple(a for a in range(data.ndim) if a != axis))
         box.append(slice(used.argmax(), len(used) - used[::-1].argmax()))
     return tuple(box)
+
+
+def _refines(inner: Background, outer: Background) -> bool:
+    """Tell the fog inside a dark rim from a ring that runs through tissue."""
+    if (inner.contrast > 0) != (outer.contrast > 0):
+        return False
+    if outer.noise:
+        return inner.noise <= 3 * outer.noise
+    return 0 < inner.noise < abs(inner.contrast) / 20
 
 
 def _is_film(background: Background, inside_rim: float) -> bool:
@@ -96,48 +110,61 @@ def _is_film(background: Background, inside_rim: float) -> bool:
 def _edges(box: np.ndarray) -> list[np.ndarray]:
     """Return the 4 edges of a slice or the 12 of a volume, whose faces may be cut."""
     return [
-        box[(*ends[:axis], slice(None), *ends[axis:])]
+        np.moveaxis(box, axis, -1)[ends]
         for axis in range(box.ndim)
         for ends in itertools.product((0, -1), repeat=box.ndim - 1)
     ]
 
 
-def _surrounding(box: np.ndarray) -> Background | None:
+def _surrounding(box: np.ndarray, *, strict: bool) -> Background | None:
     """Return the background that the edges of `box` lie in, if there is one."""
     edges = _edges(box)
     ring = np.concatenate(edges)
     level, noise = _level_and_noise(ring, edges, np.ptp(box))
-    if np.mean(abs(ring - level) <= _NOISE * noise) < _EDGE_SHARE:
+    near, clear = _NOISE * noise, _CLEAR * noise
+    share = np.mean(abs(ring - level) <= near)
+    if share < 0.5:
         return None
 
+    # From here on the object is upwards, whether it is bright or dark.
     excess = box - level
-    clear = abs(excess) > _CLEAR * noise
-    sign = np.sign(excess[clear].sum())
+    sign = np.sign(excess[abs(excess) > clear].sum())
     excess *= sign
-    inside = excess > _CLEAR * noise
-    if not inside.any():
-        return None
-    if inside.mean() < 2 * np.mean(sign * (ring - level) > _CLEAR * noise):
-        return None  # as common on the edge as within: a crop from inside the tissue
+    ring = sign * (ring - level)
+    inside = excess > clear
+    size = int(np.count_nonzero(inside))
+    if 2 * np.count_nonzero(inside[1:] & inside[:-1]) <= size:
+        return None  # nothing, or scattered outliers
+    if np.mean(ring < -clear) > 0.05 or (not noise and np.mean(excess < 0) > 0.01):
+        return None  # a tissue between a hotter and a colder one
+    corners = inside[np.ix_(*[[0, -1]] * box.ndim)].mean()
+    surrounded = (
+        share >= _EDGE_SHARE
+        and corners <= (0.25 if noise else 0)
+        and inside.mean() >= 2 * np.mean(ring > clear)
+    )
+    if strict and not (surrounded or (corners == 0 and inside.mean() > _TIGHT_CROP)):
+        return None  # a crop from inside the tissue
+
+    contrast = np.median(excess[inside])
     if noise:
-        tail = np.count_nonzero(excess > _NOISE * noise) - inside.sum()
-        joined = np.count_nonzero(inside[1:] & inside[:-1])
-        # The tail of one broad distribution thins out, and its pixels are scattered.
-        if tail - 0.005 * box.size > inside.sum() or 2 * joined < inside.sum():
-            return None
-        if not _is_grainy(edges, level, _NOISE * noise):
+        between = np.count_nonzero(excess > near) - size
+        faint_spot = contrast < 1.5 * clear and size < 0.05 * box.size
+        if between > size + 0.005 * box.size or faint_spot:
+            return None  # the tail of one broad distribution
+        if strict and not _is_grainy(edges, level, near):
             return None  # the foot of a smooth hill
-    elif np.mean(excess < 0) > 0.01:
-        return None  # one flat tissue between a hotter and a colder one
-    contrast = sign * np.median(excess[inside])
-    return Background(level, noise, float(contrast), float(inside.mean()))
+    return Background(level, noise, float(sign * contrast), size / box.size)
 
 
 def _level_and_noise(
     ring: np.ndarray, edges: list[np.ndarray], span: float
 ) -> tuple[float, float]:
     """Return the mean and standard deviation of the ring without its outliers."""
-    level = np.sort(ring)[ring.size // 2]
+    # Start among the densest values: the median may be dragged off by the object.
+    ordered, n = np.sort(ring), int(0.4 * ring.size)
+    first = np.argmin(ordered[n:] - ordered[:-n])
+    level = ordered[first + n // 2]
     distance = abs(ring - level)
     noise = 1.4826 * np.median(distance)
     step = np.min(distance, where=distance > 1e-12 * span, initial=np.inf)
@@ -157,5 +184,5 @@ def _is_grainy(edges: list[np.ndarray], level: float, reach: float) -> bool:
     turns = 0
     for edge in edges:
         slopes = np.sign(np.diff(edge[abs(edge - level) <= reach]))
-        turns += np.count_nonzero(np.diff(slopes[slopes != 0]))
+        turns += int(np.count_nonzero(np.diff(slopes[slopes != 0])))
     return turns >= 3 * len(edges)

@@ -76,10 +76,14 @@ def on_view(layer: Any) -> tuple[int | None, int | tuple[int, int] | None]:
     """
     # A layer has no public record of its slice, and a proxy hides the private one.
     layer = getattr(layer, "__wrapped__", layer)
-    shape = tuple(layer.level_shapes[0])
+    shape = stored_shape(layer)
     axes = _axes(shape)
     point = layer._data_slice.point  # NaN along the axes on screen
     at = {axis: round(point[axis]) for axis in axes if not math.isnan(point[axis])}
+    if any(at[axis] not in range(shape[axis]) for axis in at):
+        raise ValueError(
+            f"The slice on view lies outside {layer.name!r}. Move the slider into it."
+        )
     frame = None
     if len(axes) == 4:
         if axes[0] not in at:
@@ -92,6 +96,15 @@ def on_view(layer: Any) -> tuple[int | None, int | tuple[int, int] | None]:
     if len(axes) < 3 or not cuts:
         return frame, None
     return frame, cuts[0][1] if cuts[0][0] == 0 else cuts[0]
+
+
+def stored_shape(thing: Any) -> tuple[int, ...]:
+    """Return the shape of an array, Image or layer, without loading or cutting it."""
+    if hasattr(thing, "level_shapes"):
+        return tuple(map(int, thing.level_shapes[0]))
+    if is_layer(thing):
+        return ()
+    return np.shape(thing.data if isinstance(thing, Image) else thing)
 
 
 def _contents(thing: Any) -> tuple[str, Any, bool]:

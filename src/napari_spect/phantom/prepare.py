@@ -7,10 +7,10 @@ import numpy as np
 
 from napari_spect.phantom.align import as_labels, as_mask, fits
 from napari_spect.phantom.attenuation import as_attenuation
-from napari_spect.phantom.background import find_background, support
 from napari_spect.phantom.image import Grid, Image, Phantom
-from napari_spect.phantom.layers import Plane, as_image, is_layer
+from napari_spect.phantom.layers import Plane, as_image, is_layer, on_view, stored_shape
 from napari_spect.phantom.resample import regrid, resample
+from napari_spect.phantom.separate import separate, with_activity
 from napari_spect.phantom.shapes import fill_shapes, is_shapes
 from napari_spect.support import checks
 
@@ -81,17 +81,18 @@ def prepare_phantom(
         grid = regrid(grid, [checks.number("pixel_mm", mm, above=0) for mm in lengths])
 
     given = {"mask": mask, "labels": labels, "attenuation": attenuation}
+    given = {key: _cut_alike(given[key], image, plane, frame) for key in given}
     late = {
         key: given.pop(key)
         for key, thing in list(given.items())
-        if thing is not None and _suits(thing, grid, source.grid)
+        if _suits(thing, grid, source.grid)
     }
     if not isinstance(image, Phantom):
-        phantom = _separate(source, given.pop("mask", None), level, invert)
+        phantom = separate(source, given.pop("mask", None), level, invert)
     else:
         phantom = image if source is image else _part(image, source, plane)
         if level is not None or invert:
-            again = _separate(source, given.pop("mask", None), level, invert)
+            again = separate(source, given.pop("mask", None), level, invert)
             phantom = replace(
                 again, labels=phantom.labels, attenuation=phantom.attenuation
             )
@@ -101,14 +102,24 @@ def prepare_phantom(
     return _attach(phantom, **late)
 
 
+def _cut_alike(thing: Any, image: Any, plane: Plane, frame: int | None) -> Any:
+    """Return the chosen slice or frame of an array that matches the whole image."""
+    if thing is None or is_layer(thing) or stored_shape(thing) != stored_shape(image):
+        return thing
+    if is_layer(image):
+        if plane == "view":
+            plane = on_view(image)[1]
+        if frame is None and image.ndim == 4:
+            frame = on_view(image)[0]
+    if plane is None and frame is None:
+        return thing
+    part = as_image(thing, plane=plane, frame=frame)
+    return part if isinstance(thing, Image) else part.data
+
+
 def _suits(thing: Any, new: Grid, old: Grid) -> bool:
     """Tell whether a mask, labels or a map were made for the resampled grid."""
-    if is_shapes(thing):
-        return False
-    shape = np.shape(
-        thing.data if is_layer(thing) or isinstance(thing, Image) else thing
-    )
-    return fits(shape, new) and not fits(shape, old)
+    return fits(stored_shape(thing), new) and not fits(stored_shape(thing), old)
 
 
 def _attach(
@@ -121,7 +132,9 @@ def _attach(
             inside = phantom.mask & fill_shapes(mask, grid)
         else:
             inside = as_mask(mask, grid)
-        phantom = _checked(replace(phantom, data=phantom.data * inside, mask=inside))
+        phantom = with_activity(
+            replace(phantom, data=phantom.data * inside, mask=inside)
+        )
     if labels is not None:
         phantom = replace(phantom, labels=as_labels(labels, grid))
     if attenuation is not None:
@@ -139,121 +152,4 @@ def _part(phantom: Phantom, source: Image, plane: Plane) -> Phantom:
 
     fields = ("data", "mask", "labels", "attenuation")
     parts = {field: cut(getattr(phantom, field)) for field in fields}
-    return _checked(replace(phantom, grid=source.grid, **parts))
-
-
-def _separate(source: Image, mask: Any, level: float | None, invert: bool) -> Phantom:
-    """Split an image into the object's activity and the background."""
-    name, grid = source.name, source.grid
-    outline = fill_shapes(mask, grid) if is_shapes(mask) else None
-    chosen = as_mask(mask, grid) if mask is not None and outline is None else None
-    data = source.data.astype(np.float64, order="C")
-    missing = _blank_missing(data, name) if source.data.dtype.kind == "f" else None
-
-    # Inverted film is measured down from its lightest value. A rim of zeros stays.
-    white = 0.0
-    if invert:
-        film = data[support(data)]
-        white = film.max()
-        np.subtract(white, film, out=film)
-        level = None if level is None else white - level
-
-    whole = any(given is not None and given.all() for given in (chosen, outline))
-    level, inside = _threshold(data, name, level, whole=whole, invert=invert)
-    if missing is not None:
-        _check_missing(missing, inside, chosen, name)
-        inside &= ~missing
-    if outline is not None:
-        inside = (
-            outline if whole and missing is None and not level else inside & outline
-        )
-    if chosen is not None:
-        inside = chosen
-
-    data -= level
-    np.maximum(data, 0, out=data)
-    data *= inside
-    level = white - level if invert else level
-    return _checked(Phantom(data, grid, name, mask=inside, background=float(level)))
-
-
-def _threshold(
-    data: np.ndarray, name: str, level: float | None, *, whole: bool, invert: bool
-) -> tuple[float, np.ndarray]:
-    """Return the level to subtract, and the pixels that stand above it."""
-    found = None if whole else find_background(data)
-    if level is not None:
-        # Half of the fog lies above its own level, and is still no object.
-        if found and found.contrast > 0 and found.holds(level):
-            return level, found.object_in(data) & (data > level)
-        return level, data > level
-    if found and found.contrast < 0:
-        remedy = (
-            "is bright on a dark background already. Leave invert off"
-            if invert
-            else f"is dark on a light background of {found.level:.4g}. For film, set "
-            "invert=True; if the light part is activity, set background=0"
-        )
-        raise ValueError(f"{name!r} {remedy}.")
-    if found:
-        return found.level, found.object_in(data)
-    low = data.min()
-    if low < 0 and (whole or np.mean(data < 0) > np.mean(data == 0)):
-        if data.max() <= 0:
-            raise ValueError(
-                f"{name!r} has no value above zero, and no object that stands out. "
-                "Give its background level, or set invert=True."
-            )
-        # An offset with no background to measure it in. Lifting leaves E as it is.
-        return float(low), np.ones(data.shape, bool)
-    return 0.0, data > 0
-
-
-def _blank_missing(data: np.ndarray, name: str) -> np.ndarray | None:
-    """Set NaN to zero, in place, and return where it was. Refuse infinities."""
-    if np.isfinite(data).all():
-        return None
-    if infinite := np.count_nonzero(np.isinf(data)):
-        raise ValueError(
-            f"{name!r} holds {infinite:,} infinite values. Replace them with finite "
-            "ones, or with NaN outside the object."
-        )
-    missing = np.isnan(data)
-    if missing.all():
-        raise ValueError(f"{name!r} is NaN everywhere. Give an image with activity.")
-    data[missing] = 0
-    return missing
-
-
-def _check_missing(
-    missing: np.ndarray, found: np.ndarray, chosen: np.ndarray | None, name: str
-) -> None:
-    """Refuse NaN that is a hole in the data, not the way the outside is marked."""
-    from scipy import ndimage
-
-    within = tuple(slice(1, -1) if n > 2 else slice(None) for n in missing.shape)
-    if chosen is not None:
-        holes = missing & chosen
-    elif (
-        100 * (missing.sum() - missing[within].sum())
-        > missing.size - missing[within].size
-    ):
-        return  # it lies along the edge, so ventricles are marked with it too
-    else:
-        holes = missing & ndimage.binary_dilation(found & ~missing)
-    if holes.any():
-        first = tuple(map(int, np.unravel_index(holes.argmax(), holes.shape)))
-        raise ValueError(
-            f"{name!r} holds NaN inside the object, first at {first}. Fill those "
-            "pixels in, or give a mask that leaves them out."
-        )
-
-
-def _checked(phantom: Phantom) -> Phantom:
-    if not phantom.data.any():
-        raise ValueError(
-            f"{phantom.name!r} has no activity: the object is empty, or all zero "
-            f"above a background of {phantom.background:g}. Choose another image or "
-            "slice, a lower background, or a mask that covers the object."
-        )
-    return phantom
+    return with_activity(replace(phantom, grid=source.grid, **parts))
