@@ -70,12 +70,13 @@ def find_background(data: np.ndarray) -> Background | None:
     found: list[Background] = []
     for inset in _INSETS:
         inner = tuple(slice(int(inset * n), n - int(inset * n)) for n in sample.shape)
-        # Once a ring has shown that there is a background, one further in need only
-        # measure it, and may well run through more of the object.
-        background = _surrounding(sample[inner], strict=not found)
+        # Once a ring has shown that there is fog, one further in need only measure
+        # it, and may well run through more of the object.
+        foggy = any(background.noise for background in found)
+        background = _surrounding(sample[inner], strict=not foggy)
         if not background or not _is_film(background, inside_rim):
             continue
-        if not found or _refines(background, found[0]):
+        if not found or _refines(background, found[-1]):
             found.append(background)
     return found[-1] if found else None
 
@@ -94,9 +95,7 @@ def _refines(inner: Background, outer: Background) -> bool:
     """Tell the fog inside a dark rim from a ring that runs through tissue."""
     if (inner.contrast > 0) != (outer.contrast > 0):
         return False
-    if outer.noise:
-        return inner.noise <= 3 * outer.noise
-    return 0 < inner.noise < abs(inner.contrast) / 20
+    return inner.noise <= 3 * outer.noise if outer.noise else inner.noise > 0
 
 
 def _is_film(background: Background, inside_rim: float) -> bool:
@@ -139,7 +138,7 @@ def _surrounding(box: np.ndarray, *, strict: bool) -> Background | None:
         return None  # a tissue between a hotter and a colder one
     corners = inside[np.ix_(*[[0, -1]] * box.ndim)].mean()
     surrounded = (
-        share >= _EDGE_SHARE
+        share >= (_EDGE_SHARE if ring.size > 128 else 0.95)  # a short edge says less
         and corners <= (0.25 if noise else 0)
         and inside.mean() >= 2 * np.mean(ring > clear)
     )
