@@ -1,0 +1,40 @@
+"""Interfile 3.3: decide what a header describes, and hand it on."""
+
+from pathlib import Path
+
+from napari_spect.io import interfile_image, interfile_scan, own_keys
+from napari_spect.io.header import Header, plain
+from napari_spect.phantom.image import Image
+from napari_spect.scanner.scan import Scan
+
+
+def read(path: Path, name: str) -> Scan | Image:
+    """Read a header and its data."""
+    header = Header(path)
+    ours = own_keys.present(header)
+    _refuse_other_kinds(header)
+    if interfile_scan.holds_projections(header):
+        if ours:
+            return own_keys.read_scan(header)
+        return interfile_scan.read_scan(header, name)
+    image = interfile_image.read_image(header, name)
+    return own_keys.complete_image(header, image) if ours else image
+
+
+def _refuse_other_kinds(header: Header) -> None:
+    kind = plain(header.text("type of data"))
+    if kind in ("gspect", "curve", "roi"):
+        raise ValueError(
+            f"'type of data' is {kind.upper()}, which is not read. Export one gate, "
+            "or the sum of the gates, as Tomographic data."
+        )
+    if plain(header.text("PET data type")) not in ("", "image"):
+        raise ValueError(
+            "It holds PET sinograms. Open SPECT projections or a reconstructed image."
+        )
+    for key in "number of time frames", "matrix size [4]":
+        if (count := header.count(key, 1)) > 1:
+            raise ValueError(
+                f"'{key}' is {count}, and only one time frame can be read. "
+                "Export each frame as a file of its own."
+            )

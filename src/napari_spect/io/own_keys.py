@@ -1,0 +1,203 @@
+"""Our own header keys, for what Interfile has no words for.
+
+They add to the standard keys and never overrule them, so that a header edited by
+hand means the same here as in other programs. Their values are JSON.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from napari_spect.io import interfile_scan, raw
+from napari_spect.io.acquisition import even_orbit
+from napari_spect.io.header import Header
+from napari_spect.phantom.image import Grid, Image, Placement
+from napari_spect.scanner.camera import Camera
+from napari_spect.scanner.collimator import Collimator
+from napari_spect.scanner.scan import Scan, Window
+from napari_spect.support import checks
+
+FORMAT_VERSION = 1
+_PREFIX = "napari-spect "
+_VERSION_KEY = _PREFIX + "format version"
+_CAMERA_FIELDS = ("start_deg", "arc_deg", "clockwise", "angles_deg", "offset_mm")
+
+
+def present(header: Header) -> bool:
+    """Whether the header has our keys, in a version that this code reads."""
+    version = header.count(_VERSION_KEY, 0)
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"It has format version {version}, and this napari-spect reads up to "
+            f"{FORMAT_VERSION}. Upgrade with 'pip install -U napari-spect'."
+        )
+    return version > 0
+
+
+def of_image(image: Image) -> dict[str, str]:
+    """The keys that `complete_image` needs."""
+    return _encoded(axes=image.data.ndim, placement=_placement_fields(image.grid))
+
+
+def of_scan(scan: Scan, arrays: dict[str, np.ndarray]) -> dict[str, str]:
+    """The keys that `read_scan` needs, for `arrays` stored after the counts."""
+    camera = asdict(scan.camera)
+    return _encoded(
+        name=scan.name,
+        camera={field: camera[field] for field in _CAMERA_FIELDS},
+        collimator=camera["collimator"],
+        shape=scan.grid.shape,
+        spacing=scan.grid.spacing[-2:],
+        placement=_placement_fields(scan.grid),
+        sensitivity=scan.sensitivity,
+        background=None if "background" in arrays else scan.background,
+        windows=[(window.lower_kev, window.upper_kev) for window in scan.windows],
+        arrays={name: array.dtype.str for name, array in arrays.items()},
+        assumed=scan.assumed,
+    )
+
+
+def extra_arrays(scan: Scan) -> dict[str, np.ndarray]:
+    """The arrays of a scan, other than its counts, by their names in the file."""
+    for window in scan.windows:
+        if window.counts.shape != scan.counts.shape:
+            raise ValueError(
+                f"{window} has shape {window.counts.shape}, but the scan's counts "
+                f"have {scan.counts.shape}. Crop them alike, or drop the windows."
+            )
+    arrays = {
+        f"window {index}": window.counts
+        for index, window in enumerate(scan.windows)
+        if not np.array_equal(window.counts, scan.counts)
+    }
+    if isinstance(scan.background, np.ndarray) and scan.background.ndim:
+        arrays["background"] = scan.background
+    if scan.attenuation is not None:
+        arrays["attenuation"] = np.broadcast_to(scan.attenuation, scan.grid.shape)
+    return arrays
+
+
+def complete_image(header: Header, image: Image) -> Image:
+    """Give an image back its placement, and its z axis if that has one slice."""
+    data, spacing = image.data, image.spacing
+    with _explaining_damage():
+        if _value(header, "axes") > data.ndim:
+            data, spacing = data[None], (_pixel_mm(header, 3), *spacing)
+        return Image(data, Grid(data.shape, spacing, _placement(header)), image.name)
+
+
+def read_scan(header: Header) -> Scan:
+    """Read a scan that we wrote."""
+    views = header.count("number of projections")
+    counts = raw.read_frames(header, views, alone=False)
+    with _explaining_damage():
+        shape = tuple(
+            checks.count("shape", n, checks.MAX_VOXELS) for n in _value(header, "shape")
+        )
+        checks.size("The image", shape)
+        spacing = (_pixel_mm(header, 2), *_value(header, "spacing"))[-len(shape) :]
+        counts = counts.reshape(views, *shape[:-2], counts.shape[-1])
+        arrays = _arrays(header, counts.shape, shape)
+        return Scan(
+            counts=counts,
+            camera=_camera(header, views, counts.shape[-1]),
+            grid=Grid(shape, spacing, _placement(header)),
+            sensitivity=_value(header, "sensitivity"),
+            background=arrays.get("background", _value(header, "background")),
+            attenuation=arrays.get("attenuation"),
+            windows=tuple(
+                Window(arrays.get(f"window {index}", counts), *limits)
+                for index, limits in enumerate(_value(header, "windows"))
+            ),
+            assumed=tuple((field, why) for field, why in _value(header, "assumed")),
+            name=str(_value(header, "name")),
+        )
+
+
+def _camera(header: Header, views: int, bins: int) -> Camera:
+    radii = interfile_scan.radii_mm(header, views, (0, 1))
+    collimator = _value(header, "collimator")
+    camera = Camera(
+        views=views,
+        bins=bins,
+        bin_mm=_pixel_mm(header, 1),
+        radius_mm=radii[0] if len(radii) == 1 else tuple(radii) or None,
+        collimator=Collimator(**collimator) if type(collimator) is dict else collimator,
+        **_value(header, "camera"),
+    )
+    if "X offset" in header:
+        offset = interfile_scan.offset_mm(header, (0, 1), {})
+        camera = replace(camera, offset_mm=offset)
+    if "extent of rotation" in header:
+        angles = interfile_scan.angles_deg(header, views, (0, 1), {})
+        stated, saved = even_orbit(angles), even_orbit(camera.angles)
+        if not saved or any(abs(stated[key] - saved[key]) > 1e-6 for key in stated):
+            camera = replace(camera, angles_deg=None, **stated)
+    return camera
+
+
+def _arrays(
+    header: Header, counts_shape: tuple[int, ...], image_shape: tuple[int, ...]
+) -> dict[str, np.ndarray]:
+    start = raw.data_offset(header)
+    start += int(np.prod(counts_shape)) * raw.pixel_type(header).itemsize
+    arrays = {}
+    for name, code in _value(header, "arrays").items():
+        shape = image_shape if name == "attenuation" else counts_shape
+        dtype = np.dtype(checks.choice("array type", code, ["<f4", "<f8"]))
+        arrays[name] = raw.read_array(raw.data_file(header), start, shape, dtype)
+        start += arrays[name].nbytes
+    return arrays
+
+
+def _pixel_mm(header: Header, axis: int) -> float:
+    key = f"scaling factor (mm/pixel) [{axis}]"
+    return checks.number(f"'{key}'", header.number(key), above=0)
+
+
+def _placement_fields(grid: Grid) -> dict[str, Any] | None:
+    return asdict(grid.placement) if grid.placement else None
+
+
+def _placement(header: Header) -> Placement | None:
+    if not (fields := _value(header, "placement")):
+        return None
+    affine = np.array(fields["affine"], float)
+    return Placement(affine, tuple(fields["axes"]), tuple(fields["units"]))
+
+
+def _encoded(**values: Any) -> dict[str, str]:
+    keys = {_VERSION_KEY: str(FORMAT_VERSION)}
+    for key, value in values.items():
+        text = json.dumps(value, default=lambda array: array.tolist())
+        # JSON escapes line breaks. These would start a comment, a value or, in
+        # STIR, an environment variable.
+        keys[_PREFIX + key] = re.sub("[;=$]", lambda c: f"\\u{ord(c[0]):04x}", text)
+    return keys
+
+
+def _value(header: Header, key: str) -> Any:
+    try:
+        return json.loads(header.text(_PREFIX + key))
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"'{_PREFIX}{key}' is missing or damaged. Restore the line, or save the "
+            "file again."
+        ) from error
+
+
+@contextmanager
+def _explaining_damage() -> Iterator[None]:
+    """Valid JSON can still be of the wrong type, in any of our keys."""
+    try:
+        yield
+    except (TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
+        raise ValueError(
+            f"One of its '{_PREFIX.strip()}' keys is damaged ({e}). Undo the edit, "
+            "or save the file again."
+        ) from e
