@@ -30,7 +30,7 @@ def scan_of(phantom, **camera):
 def test_stir_reconstructs_our_scan_unflipped(stir, tmp_path, start_deg, clockwise):
     phantom = letter_l()
     scan = scan_of(phantom, start_deg=start_deg, clockwise=clockwise)
-    scan = replace(scan, attenuation=phantom * 0.01, name="a [1] := ${b}; c\\")
+    scan = replace(scan, attenuation=phantom * 0.12, name="a [1] := ${b}; c\\")
     image = stir.reconstruct(tmp_path, scan)
     assert image.spacing == pytest.approx((4, 4, 4))
     assert np.corrcoef(image.data.ravel(), phantom.ravel())[0, 1] > 0.97
