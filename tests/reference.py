@@ -88,7 +88,7 @@ def solve_map(scan, lam, penalty, iterations=600, start=None):
     projector, s, g = scan.projector, scan.sensitivity, scan.counts
     seen = s * projector.adjoint(np.ones(g.shape))
     level = g.sum() / seen.sum()
-    floor = 1e-3 * g[g > 0].min()
+    floor = 1e-6 * g[g > 0].min()
 
     def objective(values):
         f = values.reshape(projector.shape) * level

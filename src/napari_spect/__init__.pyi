@@ -11,3 +11,15 @@ from .scanner.camera import Camera as Camera
 from .scanner.collimator import Collimator as Collimator
 from .scanner.projector import Projector as Projector
 from .scanner.scan import Scan as Scan
+from .prior.closed_form import estimate_lambda as estimate_lambda
+from .prior.estimate import Estimate as Estimate
+from .prior.gibbs import sample_prior as sample_prior
+from .scanner.scatter import with_scatter as with_scatter
+from .scanner.simulate import simulate as simulate
+from .phantom.attenuation import attenuation_from_ct as attenuation_from_ct
+from .recon.baselines import fbp as fbp
+from .recon.baselines import osem as osem
+from .recon.outline import uniform_attenuation as uniform_attenuation
+from .recon.reconstruct import reconstruct as reconstruct
+from .recon.result import Reconstruction as Reconstruction
+from .recon.result import rmse as rmse

@@ -62,10 +62,12 @@ class Projector:
         assert self.camera.bins
         self.projection_shape = (camera.views, *self.shape[:-2], self.camera.bins)
         checks.size("The projections", self.projection_shape)
-        self.attenuation = None
-        if attenuation is not None:
-            self.attenuation = as_attenuation(attenuation, grid)
-        self._volume = (1, *self.shape)[-3:]
+        self.volume = (1, *self.shape)[-3:]
+        self.attenuates = False
+        self._mu = [_NOTHING, _NOTHING]  # staged either way round
+        if attenuation is not None and (mu := as_attenuation(attenuation, grid)).any():
+            self.attenuates, mu = True, mu.reshape(1, *self.volume)
+            self._mu = [staging.stage(mu, way)[0] for way in (False, True)]
         self._combs = combs = make_combs(self.camera, grid)
         self._detector = make_detector(combs, self.shape, self.camera.bins)
         # Blur gathered in a sweep may leave the volume along z and partly return.
@@ -78,19 +80,19 @@ class Projector:
     def forward(self, image: Any) -> np.ndarray:
         """Return H f, as (view, bin) or (view, z, bin)."""
         stack, dtype = _checked("The image", image, self.shape)
-        result = self.project(stack.reshape(1, *self._volume))
+        result = self.project(stack.reshape(1, *self.volume))
         return result.reshape(self.projection_shape).astype(dtype, copy=False)
 
     def adjoint(self, projections: Any) -> np.ndarray:
         """Return H'g, the back projection."""
         stack, dtype = _checked("The projections", projections, self.projection_shape)
-        stack = stack.reshape(1, self.camera.views, self._volume[0], -1)
+        stack = stack.reshape(1, self.camera.views, self.volume[0], -1)
         return self.back_project(stack).reshape(self.shape).astype(dtype, copy=False)
 
     def project(self, images: np.ndarray, views: range | None = None) -> np.ndarray:
         """Project a float32 stack (image, z, y, x) to (image, view, z, bin)."""
         views = views or range(self.camera.views)
-        shape = len(images), len(views), self._volume[0], self.projection_shape[-1]
+        shape = len(images), len(views), self.volume[0], self.projection_shape[-1]
         out = np.zeros(shape, np.float32)
         mu, through = self._mu, self._through
 
@@ -106,7 +108,7 @@ class Projector:
     def back_project(self, stack: np.ndarray, views: range | None = None) -> np.ndarray:
         """The adjoint of `project`."""
         views = views or range(self.camera.views)
-        out = np.zeros((len(stack), *self._volume), np.float32)
+        out = np.zeros((len(stack), *self.volume), np.float32)
         mu = self._mu
 
         def sweep(part: _Part) -> tuple[np.ndarray, bool]:
@@ -121,27 +123,24 @@ class Projector:
         return out
 
     @cached_property
-    def _mu(self) -> list[np.ndarray]:
-        """The attenuation map, staged either way round."""
-        if self.attenuation is None or not self.attenuation.any():
-            return [_NOTHING, _NOTHING]
-        mu = np.array(self.attenuation, np.float32, order="C")
-        mu = mu.reshape(1, *self._volume)
-        return [staging.stage(mu, transposed)[0] for transposed in (False, True)]
+    def seen(self) -> np.ndarray:
+        """H'1: how much of each voxel is detected, as a float32 stack of one."""
+        shape = 1, self.camera.views, self.volume[0], self.projection_shape[-1]
+        return self.back_project(np.ones(shape, np.float32))
 
     @cached_property
     def _through(self) -> np.ndarray:
         """The log2 transmission of whole rays, with which forward sweeps start."""
         mu, combs = self._mu, self._combs
-        if not mu[0].size:
+        if not self.attenuates:
             return _NOTHING
-        out = np.zeros((len(combs), self._volume[0], combs["rays"].max()), np.float32)
+        out = np.zeros((len(combs), self.volume[0], combs["rays"].max()), np.float32)
 
         def sweep(part: _Part) -> None:
             sweeps.transmissions(mu[part.transposed], combs, part.picks, out)
 
         views = range(self.camera.views)
-        n = self._threads(self._volume, views)
+        n = self._threads(self.volume, views)
         list(threads.each(sweep, self._divide(views, n), n))
         return out
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_spect.phantom.attenuation import as_attenuation, attenuation_from_ct
 from napari_spect.phantom.image import Grid
 from napari_spect.scanner.camera import Camera
 from napari_spect.scanner.projector import Projector
@@ -58,6 +59,9 @@ class Scan:
     def __post_init__(self) -> None:
         camera = self.camera.fitted(self.grid)
         object.__setattr__(self, "camera", camera)
+        if self.attenuation is not None:
+            aligned = as_attenuation(self.attenuation, self.grid)
+            object.__setattr__(self, "attenuation", aligned)
         checks.number("sensitivity", self.sensitivity, above=0)
         shape = (camera.views, *self.grid.shape[:-2], camera.bins)
         for name, shapes in ("counts", [shape]), ("background", [shape, ()]):
@@ -94,6 +98,37 @@ class Scan:
         return Projector(
             self.camera, self.grid.shape, self.grid.spacing, self.attenuation
         )
+
+    @property
+    def energy_kev(self) -> float:
+        """The middle of the photopeak's window, or else the energy of Tc-99m."""
+        peak = self.windows[0] if self.windows else Window(self.counts)
+        if peak.lower_kev is None or peak.upper_kev is None:
+            return 140.5
+        return (peak.lower_kev + peak.upper_kev) / 2
+
+    def with_attenuation(self, attenuation: Any, *, hounsfield: bool = False) -> "Scan":
+        """Return the scan with a map in 1/cm, a CT in Hounsfield units, or None.
+
+        An Image or a layer is aligned with the scan's grid.
+        """
+        if hounsfield:
+            attenuation = attenuation_from_ct(attenuation, energy_kev=self.energy_kev)
+        return replace(self, attenuation=attenuation)
+
+    def with_camera(self, **changes: Any) -> "Scan":
+        """Return the scan with some fields of its `Camera` corrected."""
+        assumed = tuple(pair for pair in self.assumed if pair[0] not in changes)
+        return replace(self, camera=replace(self.camera, **changes), assumed=assumed)
+
+    def sharing(self, projector: Projector) -> "Scan":
+        """Take a projector that was built already for this geometry."""
+        vars(self)["projector"] = projector
+        return self
+
+    def with_counts(self, counts: np.ndarray) -> "Scan":
+        """Return the same scan with other counts."""
+        return replace(self, counts=counts, windows=()).sharing(self.projector)
 
     def __repr__(self) -> str:
         return (

@@ -1,0 +1,66 @@
+"""MAP reconstruction of one scan."""
+
+import math
+
+from napari_spect.prior.estimate import Estimate, as_estimate
+from napari_spect.recon.problem import Problem
+from napari_spect.recon.result import Reconstruction
+from napari_spect.recon.solver import MAX_PASSES, TOLERANCE, Solver
+from napari_spect.scanner.scan import Scan
+from napari_spect.support import checks
+from napari_spect.support.progress import Progress, reporter
+
+
+def reconstruct(
+    scan: Scan,
+    lam: float | Estimate,
+    *,
+    prior: str | None = None,
+    tolerance: float = TOLERANCE,
+    max_passes: int = MAX_PASSES,
+    subsets: int | None = None,
+    progress: Progress = True,
+) -> Reconstruction:
+    """Find the MAP image: the f ≥ 0 that minimises Σ (ḡ - g log ḡ) + λ E(f).
+
+    Here ḡ = s H f + r. The solver stops by itself.
+
+    Parameters
+    ----------
+    scan : Scan
+    lam : float or Estimate
+        An Estimate brings its prior and labels. Where λ is infinite, each connected
+        part of the region is held flat.
+    prior : "membrane", "thin_plate" or "rdp", optional
+        For a plain number. The default is the membrane.
+    tolerance : float
+        The estimated relative L2 distance from the MAP image at which to stop.
+    max_passes : int
+        Give up after so many, with ``converged`` False.
+    subsets : int, optional
+        Of the views. They change the speed, not the result.
+    progress : bool or function of the fraction done
+
+    Returns
+    -------
+    Reconstruction
+    """
+    estimate = as_estimate(lam, prior)
+    if checks.number("tolerance", tolerance, above=0) >= 1:
+        raise ValueError(f"tolerance is {tolerance}. Give a fraction, such as 0.005.")
+    max_passes = checks.count("max_passes", max_passes, 10**6)
+    solver = Solver(Problem.of(scan), estimate, subsets)
+    history = []
+    with reporter(progress, "Reconstructing") as report:
+        for distance in solver.passes(1.0, tolerance, max_passes):
+            history.append(distance)
+            report(math.log(min(max(distance, tolerance), 1)) / math.log(tolerance))
+    return Reconstruction(
+        solver.images[0],
+        scan.grid,
+        f"{scan.name} MAP",
+        converged=history[-1] < tolerance,
+        passes=len(history),
+        history=tuple(history),
+        lam=estimate,
+    )

@@ -1,0 +1,129 @@
+"""The solver's updates of bins and pixels. Stacks of images come as (image, pixel)."""
+
+import numpy as np
+
+from napari_spect.support.threads import kernel
+
+_0, _HALF, _1 = np.float32(0), np.float32(0.5), np.float32(1)
+
+
+@kernel
+def update_ratios(
+    projected: np.ndarray,
+    counts: np.ndarray,
+    background: np.ndarray,
+    ratios: np.ndarray,
+    first: int,
+    stride: int,
+    agility: np.ndarray,
+    floor: np.ndarray,
+) -> None:
+    """Move a subset's `ratios` towards g / ḡ, and leave their fall in `projected`.
+
+    This is the proximal step of the Poisson likelihood's dual, so it stays finite
+    where ḡ is zero. Rare counts far out in the blur's tails need ratios of a hundred,
+    and their step grows with them.
+    """
+    n, views, nz, bins = projected.shape
+    for b in range(n):
+        for k in range(views):
+            view = first + k * stride
+            for z in range(nz):
+                hx, g, q = projected[b, k, z], counts[b, view, z], ratios[b, view, z]
+                r = background[view % len(background), z % background.shape[1]]
+                pace, least = agility[b], floor[b]
+                for i in range(bins):
+                    sigma = pace * max(q[i], _1) / (max(hx[i], _0) + least)
+                    a = _HALF * (q[i] - sigma * (hx[i] + r[i]))
+                    root = np.sqrt(a * a + sigma * g[i])
+                    new = (
+                        a + root
+                        if a > 0
+                        else sigma * g[i] / (root - a + np.float32(1e-30))
+                    )
+                    new = new if g[i] > 0 else _0
+                    hx[i] = q[i] - new
+                    q[i] = new
+
+
+@kernel
+def plan_steps(
+    x: np.ndarray,
+    seen: np.ndarray,
+    stiffness: np.ndarray,
+    weight: np.ndarray,
+    boldness: np.ndarray,
+    floor: np.ndarray,
+    step: np.ndarray,
+    momentum: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Give each pixel the step that data and prior allow, and momentum if it is short."""
+    for b in range(len(x)):
+        values, prior = x[b, start:stop], stiffness[b % len(stiffness), start:stop]
+        steps, momenta = step[b, start:stop], momentum[b, start:stop]
+        detected, lam, bold, least = seen[start:stop], weight[b], boldness[b], floor[b]
+        for i in range(len(values)):
+            data = detected[i] / (bold * (values[i] + least))
+            steps[i] = _1 / (data + np.float32(0.8) * lam * prior[i])
+            momenta[i] = max(_1 - np.float32(MOM) * np.sqrt(data * steps[i]), _0)
+
+
+@kernel
+def update_pixels(
+    x: np.ndarray,
+    ahead: np.ndarray,
+    slope: np.ndarray,
+    change: np.ndarray,
+    subsets: float,
+    pull: np.ndarray,
+    weight: np.ndarray,
+    step: np.ndarray,
+    momentum: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Add a subset's `change` to the likelihood's `slope`, and take a step down."""
+    for b in range(len(x)):
+        values, aheads, slopes = (
+            x[b, start:stop],
+            ahead[b, start:stop],
+            slope[b, start:stop],
+        )
+        changes, pulls = change[b, start:stop], pull[b, start:stop]
+        steps, momenta = step[b, start:stop], momentum[b, start:stop]
+        lam, n = weight[b], np.float32(subsets)
+        for i in range(len(values)):
+            slopes[i] += changes[i]
+            gradient = slopes[i] + n * changes[i] + lam * pulls[i]
+            new = max(aheads[i] - steps[i] * gradient, _0)
+            aheads[i] = new + momenta[i] * (new - values[i])
+            values[i] = new
+
+
+@kernel
+def update_pixels_roughly(
+    x: np.ndarray,
+    change: np.ndarray,
+    subsets: float,
+    pull: np.ndarray,
+    weight: np.ndarray,
+    seen: np.ndarray,
+    stiffness: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """A step like OSEM's, which finds the object's outline within one pass."""
+    for b in range(len(x)):
+        values, prior = x[b, start:stop], stiffness[b % len(stiffness), start:stop]
+        changes, pulls = change[b, start:stop], pull[b, start:stop]
+        detected, lam, n = seen[start:stop], weight[b], np.float32(subsets)
+        for i in range(len(values)):
+            old = values[i]
+            gradient = n * changes[i] + lam * pulls[i]
+            new = old - old * gradient / (detected[i] + old * lam * prior[i])
+            values[i] = min(max(new, np.float32(0.5) * old), np.float32(2) * old)
+
+
+MOM = 2.0
