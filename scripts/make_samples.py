@@ -11,6 +11,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 from scipy import ndimage
+from skimage import measure
 
 FOLDER = Path(__file__).parents[1] / "sample_data"
 GREY, WHITE, CSF = 1, 2, 3
@@ -87,6 +88,14 @@ def save(name, activity, labels, attenuation, pixel_mm):
 
 def hoffman(name, maps, points, pixel_mm):
     _, labels, attenuation = anatomy(maps, points)
+    # A physical phantom is cut from plates, which hold no specks or hairlines.
+    for _ in range(3):
+        votes = [ndimage.gaussian_filter((labels == k) * 1.0, 0.8) for k in range(4)]
+        labels = np.argmax(votes, axis=0)
+        parts = measure.label(labels, background=-1, connectivity=1)
+        specks = np.bincount(parts.ravel())[parts] < 20
+        nearest = ndimage.distance_transform_edt(specks, return_indices=True)[1]
+        labels = labels[tuple(nearest)]
     activity = np.select([labels == GREY, labels == WHITE], [4, 1])
     save(name, activity, labels, attenuation, pixel_mm)
 
