@@ -1,6 +1,5 @@
 """`read` and `write`: pick the format, and explain what went wrong."""
 
-import errno
 import os
 import re
 from collections.abc import Sequence
@@ -11,8 +10,8 @@ from typing import Any
 from napari_spect.io import header, interfile, interfile_writer
 from napari_spect.phantom.image import Image
 from napari_spect.phantom.layers import as_image
-from napari_spect.scanner.scan import Scan
-from napari_spect.support import checks
+from napari_spect.scanner.scan import Scan, held
+from napari_spect.support import checks, saving
 
 _INTERFILE = (".hs", ".hv", ".h33", ".h00", ".hct")
 _NIFTI = (".nii", ".nii.gz")
@@ -20,14 +19,6 @@ _DICOM = (".dcm", ".dicom", ".ima")
 PATTERNS = tuple(f"*{suffix}" for suffix in (*_INTERFILE, ".hdr", *_NIFTI, *_DICOM))
 
 _SNIFF_BYTES = 2048
-_REMEDIES = {
-    errno.ENOSPC: "The disk is full: free some space, or save elsewhere.",
-    errno.ENOENT: "Create the folder first.",
-    **dict.fromkeys(
-        (errno.EACCES, errno.EPERM, errno.EROFS),
-        "Save to a folder and name that are not read-only.",
-    ),
-}
 
 PathLike = str | os.PathLike[str]
 
@@ -94,6 +85,7 @@ def write(path: PathLike, thing: Any) -> None:
     >>> write("result.nii.gz", reconstruct(scan, lam))  # doctest: +SKIP
     """
     path = Path(path).expanduser()
+    thing = held(thing) or thing
     is_scan = isinstance(thing, Scan)
     suffixes = (".hs",) if is_scan else (".hv", *_NIFTI)
     if not path.name.lower().endswith(suffixes):
@@ -101,7 +93,7 @@ def write(path: PathLike, thing: Any) -> None:
             f"Cannot write {'a scan' if is_scan else 'an image'} as '{path.name}'. "
             f"End the name with {' or '.join(suffixes)}."
         )
-    try:
+    with saving.explaining(path):
         if is_scan:
             interfile_writer.write_scan(path, thing)
         elif path.suffix.lower() == ".hv":
@@ -110,11 +102,6 @@ def write(path: PathLike, thing: Any) -> None:
             from napari_spect.io import nifti
 
             nifti.write(path, as_image(thing))
-    except OSError as error:
-        remedy = _REMEDIES.get(error.errno or 0, "Try another name or folder.")
-        raise ValueError(
-            f"Cannot write '{path.name}': {error.strerror or error}. {remedy}"
-        ) from error
 
 
 def can_read(path: PathLike | Sequence[PathLike]) -> bool:

@@ -15,6 +15,7 @@ from napari_spect.io.interfile_scan import STIR_ZERO_DEG
 from napari_spect.phantom.image import Image
 from napari_spect.scanner.camera import Camera
 from napari_spect.scanner.scan import Scan
+from napari_spect.support import saving
 
 _FORMATS = {"u": "unsigned integer", "i": "signed integer", "f": "float"}
 
@@ -99,7 +100,7 @@ def _write(
         "!END OF INTERFILE": "",
     }
     text = "".join(f"{key} := {value}".rstrip() + "\n" for key, value in keys.items())
-    storage.replace_together(
+    saving.replace_together(
         {data_path: [array.data for array in arrays], path: [text.encode()]}
     )
 

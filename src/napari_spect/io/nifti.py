@@ -13,7 +13,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from napari_spect.io import storage
 from napari_spect.phantom.image import Grid, Image
-from napari_spect.support import checks
+from napari_spect.support import checks, saving
 
 _MM_PER_UNIT = {1: 1000, 3: 0.001}  # metres and microns, by their NIfTI codes
 _BEST_GZIP_RATIO = 1032
@@ -46,7 +46,7 @@ def write(path: Path, image: Image) -> None:
     content = target.to_bytes()
     if path.suffix.lower() == ".gz":
         content = gzip.compress(content, compresslevel=1, mtime=0)
-    storage.replace_together({path: [content]})
+    saving.replace_together({path: [content]})
 
 
 def _check_claims(path: Path, source: Any) -> None:

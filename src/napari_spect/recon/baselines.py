@@ -9,7 +9,7 @@ from napari_spect.recon.problem import Problem
 from napari_spect.recon.result import Reconstruction
 from napari_spect.scanner.collimator import FWHM_PER_SIGMA
 from napari_spect.scanner.projector import Projector
-from napari_spect.scanner.scan import Scan
+from napari_spect.scanner.scan import Scan, require_scan
 from napari_spect.support import checks
 from napari_spect.support.progress import Progress, Report, reporter
 
@@ -37,7 +37,7 @@ def osem(
     """
     iterations = checks.count("iterations", iterations, 10**5)
     subsets = checks.count("subsets", subsets, checks.MAX_VIEWS)
-    problem = Problem.of(scan)
+    problem = Problem.of(scan := require_scan(scan))
     fwhm_mm = _width(fwhm_mm, scan.grid)
     with reporter(progress, "OSEM") as report:
         images = solve_osem(problem, iterations, subsets, report)
@@ -58,7 +58,7 @@ def fbp(scan: Scan, *, fwhm_mm: float | None = None) -> Reconstruction:
     fwhm_mm : float, optional
         Of the post-filter: by default 2.5 pixels, and 0 for the plain ramp.
     """
-    images = solve_fbp(Problem.of(scan))
+    images = solve_fbp(Problem.of(scan := require_scan(scan)))
     image = post_filter(images, scan.grid, _width(fwhm_mm, scan.grid))[0]
     return Reconstruction(image, scan.grid, f"{scan.name} FBP")
 

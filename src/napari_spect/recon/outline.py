@@ -7,7 +7,7 @@ import numpy as np
 from napari_spect.phantom.attenuation import attenuation_from_ct
 from napari_spect.phantom.image import Image
 from napari_spect.recon.baselines import osem
-from napari_spect.scanner.scan import Scan
+from napari_spect.scanner.scan import Scan, require_scan
 from napari_spect.support import checks
 
 
@@ -31,6 +31,7 @@ def uniform_attenuation(scan: Scan, *, mu_per_cm: float | None = None) -> Image:
     from scipy import ndimage
     from skimage.filters import threshold_otsu
 
+    scan = require_scan(scan)
     if mu_per_cm is None:
         water = attenuation_from_ct(np.zeros((2, 2)), energy_kev=scan.energy_kev)
         mu_per_cm = float(water.data[0, 0])

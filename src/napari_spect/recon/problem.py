@@ -27,10 +27,6 @@ class Problem:
     @classmethod
     def of(cls, scan: Scan, draws: np.ndarray | None = None) -> "Problem":
         """Pose a scan, or a stack of other `draws` of its counts."""
-        if not isinstance(scan, Scan):
-            raise ValueError(
-                f"{scan!r:.60} is not a scan. Make one with simulate, read or as_scan."
-            )
         projector, views = scan.projector, scan.camera.views
         shape = views, projector.volume[0], scan.counts.shape[-1]
         counts = (scan.counts if draws is None else draws).reshape(-1, *shape)

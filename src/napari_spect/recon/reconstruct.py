@@ -6,7 +6,7 @@ from napari_spect.prior.estimate import Estimate, as_estimate
 from napari_spect.recon.problem import Problem
 from napari_spect.recon.result import Reconstruction
 from napari_spect.recon.solver import MAX_PASSES, TOLERANCE, Solver
-from napari_spect.scanner.scan import Scan
+from napari_spect.scanner.scan import Scan, require_scan
 from napari_spect.support import checks
 from napari_spect.support.progress import Progress, reporter
 
@@ -45,7 +45,7 @@ def reconstruct(
     -------
     Reconstruction
     """
-    estimate = as_estimate(lam, prior)
+    scan, estimate = require_scan(scan), as_estimate(lam, prior)
     if checks.number("tolerance", tolerance, above=0) >= 1:
         raise ValueError(f"tolerance is {tolerance}. Give a fraction, such as 0.005.")
     max_passes = checks.count("max_passes", max_passes, 10**6)
@@ -55,12 +55,4 @@ def reconstruct(
         for distance in solver.passes(1.0, tolerance, max_passes):
             history.append(distance)
             report(math.log(min(max(distance, tolerance), 1)) / math.log(tolerance))
-    return Reconstruction(
-        solver.images[0],
-        scan.grid,
-        f"{scan.name} MAP",
-        converged=history[-1] < tolerance,
-        passes=len(history),
-        history=tuple(history),
-        lam=estimate,
-    )
+    return Reconstruction.of(scan, solver.images[0], estimate, history, tolerance)

@@ -9,6 +9,7 @@ from napari_spect.phantom.image import Image
 from napari_spect.phantom.layers import as_image
 from napari_spect.phantom.prepare import prepare_phantom
 from napari_spect.prior.estimate import Estimate
+from napari_spect.scanner.scan import Scan
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,6 +31,26 @@ class Reconstruction(Image):
     passes: int = 0
     history: tuple[float, ...] = ()
     lam: Estimate | None = None
+
+    @classmethod
+    def of(
+        cls,
+        scan: Scan,
+        image: np.ndarray,
+        lam: Estimate,
+        history: list[float],
+        tolerance: float,
+    ) -> "Reconstruction":
+        """Describe an image that the MAP solver has reached."""
+        return cls(
+            image,
+            scan.grid,
+            f"{scan.name} MAP",
+            converged=history[-1] < tolerance,
+            passes=len(history),
+            history=tuple(history),
+            lam=lam,
+        )
 
     def __repr__(self) -> str:
         state = ""

@@ -8,20 +8,21 @@ the MAP image where ordered subsets would circle it.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from napari_spect.prior.estimate import Estimate
+from napari_spect.prior.model import get_prior
 from napari_spect.recon import steps
 from napari_spect.recon.problem import Problem
-from napari_spect.recon.ties import make_penalty
+from napari_spect.recon.stopping import Watch
+from napari_spect.recon.ties import FIRM, RIGID, make_penalty, rigid_classes
 from napari_spect.support import checks, threads
 
 TOLERANCE = 0.005
 MAX_PASSES = 2000
-_VIEWS_PER_SUBSET = 4
-_MOST_SUBSETS = 32
 
 
 class Solver:
@@ -30,22 +31,18 @@ class Solver:
     def __init__(
         self, problem: Problem, estimate: Estimate, subsets: int | None = None
     ) -> None:
-        self.problem = problem
-        self._penalty, self._ties = make_penalty(estimate, problem)
+        self.problem, self._estimate = problem, estimate
         if subsets is None:
-            subsets = min(max(problem.views // _VIEWS_PER_SUBSET, 1), _MOST_SUBSETS)
-        self._subsets = problem.subsets(
-            checks.count("subsets", subsets, checks.MAX_VIEWS)
-        )
+            subsets = max(min(problem.views // 4, 32), min(problem.views // 2, 16), 8)
+        subsets = checks.count("subsets", subsets, checks.MAX_VIEWS)
+        self._subsets = problem.subsets(subsets)
         self._rng = np.random.default_rng(0)  # the subsets' order
-        self._x = problem.uniform()
-        self._ahead, self._slope = self._x, np.zeros_like(self._x)
-        self._pull, self._step, self._momentum = np.empty((3, *self._x.shape), "f4")
+        self._x, self._started = problem.uniform(), False
+        self._least = problem.level.astype(np.float32) + np.float32(1e-12)
+        self._typical_count = _typical(problem.counts) + np.float32(1e-12)
         self._ratios = np.ones_like(problem.counts)
-        # Pixels that few views see get no longer steps than the rest can bear.
-        self._seen = np.maximum(problem.seen, 0.1 * problem.seen.mean() + 1e-20)
-        self._level(self._seen)
-        self._typical_count = _typical(problem.counts)
+        arrays = np.zeros((5, *self._x.shape), np.float32)
+        self._slope, self._pull, self._step, self._momentum, self._velocity = arrays
 
     @property
     def images(self) -> np.ndarray:
@@ -53,94 +50,122 @@ class Solver:
         return self.problem.to_images(self._x)
 
     def passes(
-        self,
-        factor: float | np.ndarray,
-        tolerance: float = TOLERANCE,
-        most: int = MAX_PASSES,
+        self, factor: Any, tolerance: float = TOLERANCE, most: int = MAX_PASSES
     ) -> Iterator[float]:
-        """Solve for `factor` times λ, one pass at a time, until within `tolerance`.
+        """Solve for `factor` times λ (one number, or one per image), pass by pass.
 
-        Yields an estimate of the relative L2 distance from the MAP image, for the
-        image that is furthest from its own.
+        Yields the estimated relative L2 distance from the MAP image, for the image
+        that is furthest from its own, and ends once that is below `tolerance`.
         """
         weight = np.broadcast_to(factor, len(self._x)).astype(np.float32)
-        if self._ahead is self._x:
-            self._first_pass(weight)
-            most -= 1
-            yield 1.0
-        before = np.empty_like(self._x)
-        changes: list[np.ndarray] = []
-        caution = np.ones(len(self._x), np.float32)
-        for _ in range(most):
-            np.copyto(before, self._x)
-            memory = self._pass(weight, caution)
-            before -= self._x
-            changes.append(np.sqrt(_dot(before, before) / _dot(self._x, self._x)))
-            if len(changes) > 4:
-                # Steps are longer than is provably safe. Shorten them if that shows.
-                rising = changes[-1] > 1.3 * np.max(changes[-5:-2], axis=0)
-                caution[rising] = np.maximum(0.7 * caution[rising], 0.05)
-            distance = float(np.max(_distance(changes, memory / caution)))
-            yield distance
-            if distance < tolerance:
-                return
+        return islice(self._stages(weight, tolerance), most)
 
-    def solve(
-        self, factor: float | np.ndarray, tolerance: float = TOLERANCE
-    ) -> np.ndarray:
+    def solve(self, factor: Any, tolerance: float = TOLERANCE) -> np.ndarray:
         """Return the MAP images for `factor` times λ."""
         for _ in self.passes(factor, tolerance):
             pass
         return self.images
 
+    def _stages(self, weight: np.ndarray, tolerance: float) -> Iterator[float]:
+        if not self._started:
+            # A stiff region's mean moves slowly, so it is first found as one unknown.
+            firm = rigid_classes(self._estimate, self.problem, FIRM)
+            rigid = rigid_classes(self._estimate, self.problem, RIGID)
+            self._hold(firm)
+            self._first_pass(weight)
+            self._started = bool((firm == rigid).all())
+            yield 1.0
+            if not self._started:
+                yield from (1.0 for _ in self._descend(weight, TOLERANCE))
+                self._hold(rigid)
+                views = range(self.problem.views)
+                self._slope = self._back_project(1 - self._ratios, views)
+                self._started = True
+        yield from self._descend(weight, tolerance)
+
+    def _hold(self, rigid: np.ndarray) -> None:
+        """Set the prior up, with these classes of pixels held flat."""
+        self._penalty, self._ties = make_penalty(self._estimate, self.problem, rigid)
+        seen = self.problem.seen
+        # Pixels that few views see get no longer steps than the rest can bear.
+        self._seen = self._level(np.maximum(seen, 0.1 * seen.mean() + 1e-12))
+
     def _first_pass(self, weight: np.ndarray) -> None:
-        problem, x = self.problem, self._x
         floor = (1e-3 * self._typical_count)[:, None, None, None]
         for views in self._shuffled():
-            counts, mean = problem.compare(x, views)
-            change = self._gradients((mean - counts) / (mean + floor), views)
-            args = change, len(self._subsets), self._pull, weight, self._seen.ravel()
+            counts, mean = self.problem.compare(self._x, views)
+            change = self._back_project((mean - counts) / (mean + floor), views)
+            args = change, len(self._subsets), self._prior_pull(), weight, self._seen
             self._update(steps.update_pixels_roughly, *args, self._stiffness())
-        self._ahead = x.copy()
 
-    def _pass(self, weight: np.ndarray, caution: np.ndarray) -> np.ndarray:
-        """Visit each subset once. Return how many passes the slowest error lasts."""
-        problem, x, n = self.problem, self._x, len(self._subsets)
-        stiffness, level = self._stiffness(), _typical(x)
-        # The weaker the prior, the less curved is the objective at fine detail, and
-        # the further must pixels step. The ratios then follow more slowly.
-        strength = weight * level * _dot(stiffness, x) / _dot(self._seen, x)
-        boldness = np.clip(4 / np.sqrt(n * strength + 1e-30), 1, 100).astype("f4")
-        agility = caution * (1 + 0.6 / boldness) / boldness
-        plan = weight, caution * boldness, 0.1 * level, self._step, self._momentum
-        self._update(steps.plan_steps, self._seen.ravel(), stiffness, *plan)
+    def _descend(self, weight: np.ndarray, tolerance: float) -> Iterator[float]:
+        problem, n = self.problem, len(self._subsets)
         data = problem.counts, problem.background, self._ratios
         floor = 0.003 * self._typical_count
-        for views in self._shuffled():
-            fall = problem.projector.project(self._ahead, views)
-            steps.update_ratios(fall, *data, views.start, views.step, agility, floor)
-            change = self._gradients(fall, views)
-            args = self._ahead, self._slope, change, n, self._pull, weight
-            self._update(steps.update_pixels, *args, self._step, self._momentum)
-        self.dbg = boldness, strength, caution
-        return np.maximum(0.5 * boldness, 3 * np.sqrt(strength) / n)
+        watch, before = Watch(len(self._x)), np.empty_like(self._x)
+        self._velocity[:] = 0
+        distance = np.inf
+        while distance >= tolerance:
+            np.copyto(before, self._x)
+            agility, memory = self._plan(weight, watch.caution)
+            for views in self._shuffled():
+                fall = problem.projector.project(self._x, views)
+                steps.update_ratios(
+                    fall, *data, views.start, views.step, agility, floor
+                )
+                change = self._back_project(fall, views)
+                args = (
+                    self._velocity,
+                    self._slope,
+                    change,
+                    n,
+                    self._prior_pull(),
+                    weight,
+                )
+                self._update(steps.update_pixels, *args, self._step, self._momentum)
+            before -= self._x
+            moved = np.sqrt(_dot(before, before) / _dot(self._x, self._x))
+            distance = watch.distance(moved, memory)
+            yield distance
 
-    def _gradients(self, projections: np.ndarray, views: range) -> np.ndarray:
-        """Return a back projection, and put the prior's gradient in `_pull`."""
-        change = self.problem.projector.back_project(projections, views)
-        self._penalty.gradient(self._ahead, self._pull)
-        self._level(change)
-        self._level(self._pull)
-        return change
+    def _plan(self, weight: np.ndarray, caution: np.ndarray) -> tuple[Any, Any]:
+        """Set the pixels' steps. Return the bins', and the passes that errors last."""
+        x, n = self._x, len(self._subsets)
+        stiffness, level = self._stiffness(), np.maximum(_typical(x), self._least)
+        # The prior's curvature against the data's, where the activity is.
+        strength = weight * level * _dot(stiffness, x) / _dot(self._seen, x)
+        # Higher derivatives are stiff only at the finest scale; boundaries are slack.
+        weakest = strength / 16 ** (get_prior(self._estimate.prior).order - 1)
+        regional = self._estimate.regions is not None or self._ties is not None
+        if regional:
+            weakest = np.full_like(strength, 0.1)
+        # The weaker the prior, the less curved is the objective at fine detail, and
+        # the further must pixels step. The ratios then follow more slowly.
+        # Between few views lie gaps, which only the prior fills.
+        gaps = max(max(x.shape[-2:]) / (4 * self.problem.views), 1)
+        boldness = np.clip(4 * gaps / np.sqrt(n * weakest + 1e-20), 1, 100).astype("f4")
+        plan = weight, caution * boldness, 0.1 * level, self._step, self._momentum
+        self._update(steps.plan_steps, self._seen, stiffness, *plan)
+        agility = caution * (1 + 0.6 / boldness) / boldness * min(n / 4, 1)
+        memory = np.maximum(
+            boldness * (1 if regional else 0.5), 3 * np.sqrt(strength) / n
+        )
+        return agility, memory * np.sqrt(gaps)
+
+    def _back_project(self, projections: np.ndarray, views: range) -> np.ndarray:
+        return self._level(self.problem.projector.back_project(projections, views))
+
+    def _prior_pull(self) -> np.ndarray:
+        self._penalty.gradient(self._x, self._pull)
+        return self._level(self._pull)
 
     def _stiffness(self) -> np.ndarray:
-        stiffness = self._penalty.stiffness(self._x)
-        self._level(stiffness)
-        return stiffness
+        return self._level(self._penalty.stiffness(self._x))
 
-    def _level(self, stack: np.ndarray) -> None:
+    def _level(self, stack: np.ndarray) -> np.ndarray:
         if self._ties is not None:
             self._ties.level(stack)
+        return stack
 
     def _shuffled(self) -> list[range]:
         return [self._subsets[k] for k in self._rng.permutation(len(self._subsets))]
@@ -153,19 +178,9 @@ class Solver:
         threads.split(kernel, self._x[0].size, *flat, work=self._x.size)
 
 
-def _distance(changes: list[np.ndarray], memory: np.ndarray) -> np.ndarray:
-    """Sum the changes still to come, as a geometric series."""
-    if len(changes) < 2:
-        return np.minimum(10 * changes[-1] * np.maximum(memory, 1), 1)
-    back = min(len(changes) - 1, max(2, len(changes) // 4))
-    rate = (changes[-1] / (changes[-1 - back] + 1e-30)) ** (1 / back)
-    to_come = np.clip(rate / np.maximum(1 - rate, 1e-3), 1, 5 * len(changes))
-    return changes[-1] * np.maximum(to_come, memory)
-
-
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """One inner product per image, never quite zero."""
-    return np.einsum("...zyx,...zyx->...", a, b) + np.float32(1e-30)
+    return np.einsum("...zyx,...zyx->...", a, b) + np.float32(1e-36)
 
 
 def _typical(stack: np.ndarray) -> np.ndarray:

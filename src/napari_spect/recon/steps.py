@@ -63,17 +63,24 @@ def plan_steps(
     for b in range(len(x)):
         values, prior = x[b, start:stop], stiffness[b % len(stiffness), start:stop]
         steps, momenta = step[b, start:stop], momentum[b, start:stop]
-        detected, lam, bold, least = seen[start:stop], weight[b], boldness[b], floor[b]
+        detected, lam, bold, least = (
+            seen[0, start:stop],
+            weight[b],
+            boldness[b],
+            floor[b],
+        )
         for i in range(len(values)):
             data = detected[i] / (bold * (values[i] + least))
             steps[i] = _1 / (data + np.float32(0.8) * lam * prior[i])
-            momenta[i] = max(_1 - np.float32(MOM) * np.sqrt(data * steps[i]), _0)
+            share = data * steps[i]
+            friction = max(np.sqrt(share), np.float32(3) * share)
+            momenta[i] = max(_1 - friction, _0)
 
 
 @kernel
 def update_pixels(
     x: np.ndarray,
-    ahead: np.ndarray,
+    velocity: np.ndarray,
     slope: np.ndarray,
     change: np.ndarray,
     subsets: float,
@@ -84,22 +91,19 @@ def update_pixels(
     start: int,
     stop: int,
 ) -> None:
-    """Add a subset's `change` to the likelihood's `slope`, and take a step down."""
+    """Add a subset's `change` to the likelihood's `slope`, and take Nesterov's step."""
     for b in range(len(x)):
-        values, aheads, slopes = (
-            x[b, start:stop],
-            ahead[b, start:stop],
-            slope[b, start:stop],
-        )
-        changes, pulls = change[b, start:stop], pull[b, start:stop]
+        values, speeds = x[b, start:stop], velocity[b, start:stop]
+        slopes, changes = slope[b, start:stop], change[b, start:stop]
         steps, momenta = step[b, start:stop], momentum[b, start:stop]
-        lam, n = weight[b], np.float32(subsets)
+        pulls, lam, n = pull[b, start:stop], weight[b], np.float32(subsets)
         for i in range(len(values)):
             slopes[i] += changes[i]
-            gradient = slopes[i] + n * changes[i] + lam * pulls[i]
-            new = max(aheads[i] - steps[i] * gradient, _0)
-            aheads[i] = new + momenta[i] * (new - values[i])
-            values[i] = new
+            push = -steps[i] * (slopes[i] + n * changes[i] + lam * pulls[i])
+            speed = momenta[i] * speeds[i] + push
+            new = values[i] + (momenta[i] * speed + push)
+            speeds[i] = speed if new > 0 else _0
+            values[i] = max(new, _0)
 
 
 @kernel
@@ -118,12 +122,9 @@ def update_pixels_roughly(
     for b in range(len(x)):
         values, prior = x[b, start:stop], stiffness[b % len(stiffness), start:stop]
         changes, pulls = change[b, start:stop], pull[b, start:stop]
-        detected, lam, n = seen[start:stop], weight[b], np.float32(subsets)
+        detected, lam, n = seen[0, start:stop], weight[b], np.float32(subsets)
         for i in range(len(values)):
             old = values[i]
             gradient = n * changes[i] + lam * pulls[i]
             new = old - old * gradient / (detected[i] + old * lam * prior[i])
             values[i] = min(max(new, np.float32(0.5) * old), np.float32(2) * old)
-
-
-MOM = 2.0

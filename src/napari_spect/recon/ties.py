@@ -10,8 +10,9 @@ from napari_spect.prior.model import Penalty, get_prior
 from napari_spect.recon.problem import Problem
 from napari_spect.support.threads import kernel
 
-# A membrane this much stiffer than the data is flat to a few parts in a thousand.
-_RIGID = 3e4
+# A membrane this much stiffer than the data is flat to a few parts in a thousand,
+RIGID = 1e4
+FIRM = 1.0  # and at this much, a flat start is a good one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,32 +37,43 @@ class Ties:
         _level(stack.reshape(len(stack), -1), self.pixels, self.starts)
 
 
-def make_penalty(estimate: Estimate, problem: Problem) -> tuple[Penalty, Ties | None]:
-    """Return λ E in the problem's units, and the ties that stand for λ = ∞."""
-    prior, regions, grid = get_prior(estimate.prior), estimate.regions, problem.grid
-    if regions is not None and regions.index.shape != grid.shape:
-        raise ValueError(
-            f"The estimate's labels have shape {regions.index.shape}, but the scan's "
-            f"image has {grid.shape}. Estimate on the scan's grid."
-        )
-    lams = np.array([estimate.value], float) if regions is None else estimate.by_class()
-    lams /= problem.gain**prior.degree
-    data_stiffness = problem.seen.mean(dtype=float) / max(problem.level.mean(), 1e-30)
-    is_membrane = (prior.degree, prior.order) == (2, 1)
-    rigid = lams >= (_RIGID * data_stiffness if is_membrane else math.inf)
-    if regions is not None:
-        rigid[regions.boundary] = False
-    lams[rigid] = 0
-    lams = np.minimum(lams, 1e20).astype(np.float32)
+def rigid_classes(estimate: Estimate, problem: Problem, ratio: float) -> np.ndarray:
+    """Which classes of pixels are flat, or `ratio` times as stiff as the data."""
+    prior = get_prior(estimate.prior)
+    # Only a stiff membrane is flat: a stiff thin plate may well slope.
+    limit = math.inf
+    if (prior.degree, prior.order) == (2, 1):
+        limit = ratio * problem.seen.mean(dtype=float) / (problem.level.mean() + 1e-30)
+    rigid = _lams(estimate, problem) >= limit
+    if estimate.regions is not None:
+        rigid[estimate.regions.boundary] = False
+    return rigid
 
+
+def make_penalty(
+    estimate: Estimate, problem: Problem, rigid: np.ndarray
+) -> tuple[Penalty, Ties | None]:
+    """Return λ E in the problem's units, and the ties that stand for the rest."""
+    prior, regions, grid = get_prior(estimate.prior), estimate.regions, problem.grid
+    lams = np.where(rigid, 0, _lams(estimate, problem)).clip(max=1e20).astype("f4")
     cliques = prior.cliques(grid)
     if regions is None:
         ties = Ties.within(np.ones(grid.shape, np.int8)) if rigid[0] else None
         return prior.penalty(grid, [lams[0]] * len(cliques)), ties
+    if regions.index.shape != grid.shape:
+        raise ValueError(
+            f"The estimate's labels have shape {regions.index.shape}, but the scan's "
+            f"image has {grid.shape}. Estimate on the scan's grid."
+        )
     ties = None
     if rigid.any():
         ties = Ties.within(np.where(rigid[regions.index], regions.index + 1, 0))
     return prior.penalty(grid, [lams[regions.classes(c)] for c in cliques]), ties
+
+
+def _lams(estimate: Estimate, problem: Problem) -> np.ndarray:
+    lams = [estimate.value] if estimate.regions is None else estimate.by_class()
+    return np.divide(lams, problem.gain ** get_prior(estimate.prior).degree)
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_spect.phantom.attenuation import as_attenuation, attenuation_from_ct
 from napari_spect.phantom.image import Grid
+from napari_spect.phantom.layers import as_image, is_layer
 from napari_spect.scanner.camera import Camera
 from napari_spect.scanner.projector import Projector
 from napari_spect.support import checks
@@ -135,3 +136,39 @@ class Scan:
             f"Scan({self.name!r}, {checks.by(self.counts.shape)}, "
             f"{self.counts.sum(dtype=float):,.0f} counts)"
         )
+
+
+def as_scan(
+    projections: Any, camera: Camera | None = None, *, spacing: Any = None
+) -> Scan:
+    """Give plain projections a camera.
+
+    Parameters
+    ----------
+    projections : array or layer, (view, bin) or (view, z, bin)
+    camera : Camera, optional
+        Its views and bins are taken from the array. By default an ideal camera that
+        turns counter-clockwise through 360 degrees.
+    spacing : float or (row, bin), optional
+        The detector's pixel size in mm. By default that of the layer, or else 1.
+    """
+    image = as_image(projections)
+    camera = replace(camera or Camera(views=len(image.data)), views=len(image.data))
+    spacing = image.spacing[1:] if spacing is None else spacing
+    return Scan.from_projections(image.data.copy(), camera, spacing, name=image.name)
+
+
+def held(thing: Any) -> Scan | None:
+    """The scan that `thing` is, or that it shows as a layer."""
+    scan = thing.metadata.get("spect") if is_layer(thing) else thing
+    return getattr(scan, "__wrapped__", scan) if isinstance(scan, Scan) else None
+
+
+def require_scan(thing: Any) -> Scan:
+    """Return a verb's scan argument as a Scan."""
+    if scan := held(thing):
+        return scan
+    raise ValueError(
+        f"{getattr(thing, 'name', type(thing).__name__)!r} is not a scan. Make one "
+        "with simulate or read, or give plain projections a camera with as_scan."
+    )

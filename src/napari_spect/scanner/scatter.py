@@ -7,7 +7,7 @@ import numpy as np
 from napari_spect.phantom.image import Grid
 from napari_spect.scanner.camera import Camera
 from napari_spect.scanner.collimator import FWHM_PER_SIGMA
-from napari_spect.scanner.scan import Scan, Window
+from napari_spect.scanner.scan import Scan, Window, require_scan
 from napari_spect.support import checks
 
 _HAZE_FWHM_MM = 80.0
@@ -33,6 +33,7 @@ def with_scatter(
     fwhm_mm : float
         Smoothing of the estimate, since side windows hold few counts.
     """
+    scan = require_scan(scan)
     method = checks.choice("method", method, ("tew", "dew"))
     if len(scan.windows) == 2 and method == "dew" and not _width(scan.windows[1]):
         estimate = (0.5 if k is None else checks.non_negative("k", k)) * np.asarray(

@@ -51,7 +51,7 @@ def available(work: float = float("inf")) -> int:
 
 def each(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Map in order: on the pool if `threads` is above 1."""
-    return _pool().map(function, items) if threads > 1 else map(function, items)
+    return pool().map(function, items) if threads > 1 else map(function, items)
 
 
 def split(function: Callable[..., None], n: int, *args: Any, work: float) -> None:
@@ -64,9 +64,10 @@ def split(function: Callable[..., None], n: int, *args: Any, work: float) -> Non
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def pool() -> ThreadPoolExecutor:
+    """The threads themselves. Kernels called from one of them stay on it."""
     return ThreadPoolExecutor(available(), thread_name_prefix=_NAME)
 
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits no threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=pool.cache_clear)
