@@ -1,0 +1,108 @@
+"""The λ of least RMSE, by a short search on simulated scans."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_spect.phantom.image import Phantom
+from napari_spect.prior.closed_form import closed_form
+from napari_spect.prior.estimate import Estimate
+from napari_spect.prior.model import PRIORS
+from napari_spect.recon.solver import Solver
+from napari_spect.scanner.camera import Camera
+from napari_spect.scanner.simulate import PAPER_COUNTS
+from napari_spect.study.trials import Trial, least, make_seeds
+from napari_spect.support import checks
+from napari_spect.support.progress import Progress, Report, reporter
+
+_OBJECT_PIXELS = 20_000  # over all draws: enough to place the minimum of the RMSE
+_MOST_DRAWS = 16
+_MOST_STEPS = 12  # doublings away from the start
+_LEVEL = 2e-4  # a relative fall in RMSE too small to follow
+
+
+def tune_lambda(
+    image: Any,
+    camera: Camera | None = None,
+    *,
+    counts: float = PAPER_COUNTS,
+    prior: str = "membrane",
+    labels: Any = None,
+    spacing: Any = None,
+    attenuation: Any = None,
+    scatter_fraction: float = 0,
+    rng: Any = None,
+    progress: Progress = True,
+) -> Estimate:
+    """Find the λ of least RMSE for a phantom, a camera and a count level.
+
+    Eq. 8 knows nothing of noise and blur. This starts from it, halves or doubles λ
+    on a few noise draws until the RMSE rises, and interpolates.
+
+    Parameters
+    ----------
+    image, camera, counts, spacing, attenuation, scatter_fraction
+        As for `simulate`.
+    prior : "membrane", "thin_plate" or "rdp"
+    labels : int array, Labels layer or True, optional
+        Tune one factor on the λ̂ of all labels.
+    rng : int or numpy.random.Generator, optional
+    progress : bool or function of the fraction done
+
+    Returns
+    -------
+    Estimate
+    """
+    options = {"spacing": spacing, "attenuation": attenuation, "labels": labels}
+    trial = Trial.of(
+        image, camera, counts=counts, scatter_fraction=scatter_fraction, **options
+    )
+    start = starting_point(trial.phantom, prior, per_label=labels is not None)
+    with reporter(progress, "Tuning λ") as report:
+        return tune(trial, start, rng, report)
+
+
+def starting_point(
+    phantom: Phantom, prior: str, *, per_label: bool = False
+) -> Estimate:
+    """The closed form, if it is a number that can be halved and doubled."""
+    estimate = closed_form(
+        phantom, checks.choice("prior", prior, PRIORS), per_label=per_label
+    )
+    if math.isinf(estimate.value):
+        raise ValueError(
+            f"{phantom.name!r} has no structure that the {prior} prior sees, so the "
+            "best λ is infinite. Choose a phantom with edges or texture."
+        )
+    return estimate
+
+
+def tune(trial: Trial, start: Estimate, rng: Any, report: Report) -> Estimate:
+    """Walk from `start` down the RMSE curve of a trial."""
+    draws = min(math.ceil(_OBJECT_PIXELS / start.n_pixels), _MOST_DRAWS)
+    draws = min(draws, max(trial.batch, 2))
+    solver = Solver(trial.problem(make_seeds(rng, draws)), start)
+    errors: dict[int, float] = {}
+
+    def error(step: int) -> float:
+        if step not in errors:
+            for _ in solver.passes(2.0**step):
+                report(len(errors) / (len(errors) + 2))
+            errors[step] = float(trial.rmse(solver.images).mean())
+        return errors[step]
+
+    def falls(step: int, way: int) -> bool:
+        return error(step) * (1 - _LEVEL) > error(step + way)
+
+    # Eq. 8 errs on the smooth side more often than not.
+    step, way = 0, -1 if falls(0, -1) else 1
+    while abs(step) < _MOST_STEPS and falls(step, way):
+        step += way
+    steps = sorted(errors)
+    factor, _ = least(2.0 ** np.array(steps), np.array([errors[s] for s in steps]))
+    note = f"{factor:.2g} times the closed form"
+    if abs(step) == _MOST_STEPS:
+        note += ", where the search ended with the RMSE still falling"
+    return replace(start.times(factor), method="tuned", energy=math.nan, note=note)
