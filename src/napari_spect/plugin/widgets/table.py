@@ -1,0 +1,124 @@
+"""A sortable view of a DataFrame, which formats only the cells on screen."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QTableView
+
+from napari_spect.plugin.widgets.fields import stack
+
+_HEADINGS = {"n_pixels": "N", "energy": "E", "lam": "λ", "rmse": "RMSE"}
+_ROW_HEIGHT, _MOST_ROWS = 20, 8
+_Role = Qt.ItemDataRole
+_TOP = QModelIndex()
+
+
+class FrameModel(QAbstractTableModel):
+    """A DataFrame's cells. Rows are known to `colour` and `edit` by their first."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.frame = pd.DataFrame()
+        self.colour: Callable[[Any], Any] = lambda key: None
+        self.edit: Callable[[Any, str], None] | None = None  # of the column "lam"
+        self._order = -1, Qt.SortOrder.AscendingOrder
+
+    def load(self, frame: pd.DataFrame) -> None:
+        """Show another frame, sorted as the last one was."""
+        self.beginResetModel()
+        column, order = self._order
+        if 0 <= column < frame.shape[1]:
+            frame = frame.sort_values(
+                frame.columns[column],
+                ascending=order == Qt.SortOrder.AscendingOrder,
+                key=_sortable,
+                kind="stable",
+            )
+        self.frame = frame
+        self.endResetModel()
+
+    def sort(self, column: int, order: Any = Qt.SortOrder.AscendingOrder) -> None:
+        self._order = column, order
+        self.load(self.frame)
+
+    def rowCount(self, parent: Any = _TOP) -> int:
+        return 0 if parent.isValid() else self.frame.shape[0]
+
+    def columnCount(self, parent: Any = _TOP) -> int:
+        return 0 if parent.isValid() else self.frame.shape[1]
+
+    def headerData(self, at: int, side: Any, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.DisplayRole and side == Qt.Orientation.Horizontal:
+            name = str(self.frame.columns[at])
+            return _HEADINGS.get(name, name.replace("_", " "))
+        return None
+
+    def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
+        if role in (_Role.DisplayRole, _Role.EditRole):
+            return cell(self.frame.iat[index.row(), index.column()])
+        if role == _Role.DecorationRole and index.column() == 0:
+            rgba = self.colour(self.frame.iat[index.row(), 0])
+            return None if rgba is None else QColor.fromRgbF(*map(float, rgba))
+        return None
+
+    def flags(self, index: Any) -> Any:
+        if self.edit and self.frame.columns[index.column()] == "lam":
+            return super().flags(index) | Qt.ItemFlag.ItemIsEditable
+        return super().flags(index)
+
+    def setData(self, index: Any, value: Any, role: int = _Role.EditRole) -> bool:
+        if self.edit is None or value == self.data(index):
+            return False
+        self.edit(self.frame.iat[index.row(), 0], str(value))
+        return True
+
+
+class Table:
+    """A table that is as tall as its rows, and hidden while it has none."""
+
+    def __init__(self, tooltip: str) -> None:
+        self.model, self.view, self.widget = FrameModel(), QTableView(), stack()
+        self.view.setModel(self.model)
+        self.view.setToolTip(tooltip)
+        self.view.setWordWrap(False)
+        rows, columns = self.view.verticalHeader(), self.view.horizontalHeader()
+        assert rows is not None and columns is not None
+        rows.hide()
+        rows.setMinimumSectionSize(_ROW_HEIGHT)
+        rows.setDefaultSectionSize(_ROW_HEIGHT)
+        columns.setStretchLastSection(True)
+        columns.setResizeContentsPrecision(_MOST_ROWS)
+        columns.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.view.setSortingEnabled(True)
+        self.widget.native.layout().addWidget(self.view)
+        self.widget.visible = False
+
+    def show(self, frame: pd.DataFrame | None) -> None:
+        """Show a frame, or for None hide the table."""
+        self.model.load(pd.DataFrame() if frame is None else frame)
+        self.widget.visible = frame is not None
+        self.view.resizeColumnsToContents()
+        rows = min(self.model.rowCount(), _MOST_ROWS)
+        self.view.setFixedHeight((rows + 2) * _ROW_HEIGHT + 4)  # heading and scroll bar
+
+
+def cell(value: Any) -> str:
+    """Write a value as a table shows it."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return str(value)
+    number = float(value)
+    if not math.isfinite(number):
+        return "∞" if number > 0 else ""
+    whole = number.is_integer() and abs(number) < 1e12
+    return f"{number:.0f}" if whole else f"{number:.4g}"
+
+
+def _sortable(column: pd.Series) -> pd.Series:
+    """Sort labels as numbers, with "boundary" last."""
+    numbers = pd.to_numeric(column, errors="coerce")
+    return numbers if numbers.notna().any() else column.astype(str)
