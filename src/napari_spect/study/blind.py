@@ -1,31 +1,183 @@
-"""λ from a scan alone, by tuning on a stand-in for its object."""
+"""λ from a scan alone, by tuning on a stand-in for its object.
 
-from dataclasses import replace
+A MAP image is smoother than its object, so a λ tuned on it would be too large. One
+made with less smoothing has noise where the object has detail, and at a certain λ
+about as much. The search looks for the λ that such an image gives back.
+"""
+
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from napari_spect.phantom.image import Phantom
+from napari_spect.prior.closed_form import closed_form
 from napari_spect.prior.estimate import Estimate
+from napari_spect.prior.model import PRIORS
 from napari_spect.recon.baselines import osem
+from napari_spect.recon.problem import Problem
+from napari_spect.recon.solver import Solver
 from napari_spect.scanner.scan import Scan, require_scan
-from napari_spect.study.trials import Trial
+from napari_spect.study.dispersion import dispersion
+from napari_spect.study.stand_in import stand_in
+from napari_spect.study.trials import make_seeds
 from napari_spect.study.tune import starting_point, tune
-from napari_spect.support.progress import Progress, reporter
+from napari_spect.support import checks
+from napari_spect.support.progress import Progress, Report, part, reporter
+
+SHARPER = 2.4  # the pilot's λ is this many times smaller than the one sought
+OUTLINE = 0.2  # of the typical activity: what lies below is not object
+_STRIDE = 1.7  # a round removes only about half of λ's error, so steps are stretched
+_SETTLED = math.log(1.15)
+_MOST_ROUNDS = 6
+_TOLERANCE = 0.02
 
 
 def lambda_from_scan(
     scan: Scan, *, prior: str = "membrane", rng: Any = 0, progress: Progress = True
 ) -> Estimate:
-    """Estimate the λ of least RMSE from a scan, with no phantom."""
-    scan = require_scan(scan)
-    if not scan.counts.any():
-        raise ValueError(f"{scan.name!r} has no counts. Choose another scan.")
-    image = osem(scan, progress=False).data
-    mask = image > 0.2 * np.average(image, weights=image)
-    pilot = Phantom(image * mask, scan.grid, scan.name, mask=mask)
-    mean = scan.sensitivity * scan.projector.forward(pilot.data) + scan.background
-    trial = Trial(pilot, scan.with_counts(np.maximum(mean, 0)))
+    """Estimate the λ of least RMSE from a scan, with no phantom.
+
+    A lightly smoothed reconstruction stands in for the object. It is scanned again
+    in simulation, with the scan's camera and noise, and λ is tuned on that.
+
+    Parameters
+    ----------
+    scan : Scan or its layer
+        Counts may be scaled or weighted: their noise is measured.
+    prior : "membrane", "thin_plate" or "rdp"
+    rng : int or numpy.random.Generator, optional
+        For the simulated noise. The default gives the same λ every time.
+    progress : bool or function of the fraction done
+
+    Returns
+    -------
+    Estimate
+        In the scan's units and on its grid.
+
+    Examples
+    --------
+    >>> import napari_spect as spect
+    >>> scan = spect.simulate(np.pad(np.ones((16, 16)), 4), counts=1e5, rng=0)
+    >>> spect.reconstruct(scan, lambda_from_scan(scan)).converged
+    True
+    """
+    scan, prior = require_scan(scan), checks.choice("prior", prior, PRIORS)
     with reporter(progress, "Finding λ") as report:
-        found = tune(trial, starting_point(pilot, prior), rng, report)
-    return replace(found, method="from scan", note="Tuned on a pilot image.")
+        pilot = Pilot.of(scan, rng, part(report, 0, 0.8))
+        found = pilot.best(prior, part(report, 0.8, 1))
+    note = f"Tuned on scans simulated from a pilot reconstruction{pilot.remark}."
+    return replace(found, method="from scan", note=note)
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """What a scan shows of its object, and the membrane's λ that goes with it.
+
+    `scan` has been divided by its `dispersion`, so that its noise is Poisson.
+    """
+
+    scan: Scan
+    dispersion: float
+    phantom: Phantom
+    lam: float
+    seed: int
+
+    @classmethod
+    def of(cls, scan: Scan, rng: Any, report: Report) -> "Pilot":
+        """Reconstruct and tune in turn, until they agree on λ."""
+        _check_counts(scan)
+        spread, (seed,) = dispersion(scan), make_seeds(rng, 1)
+        scan = _divided(scan, spread)
+        phantom = _outlined(osem(scan, iterations=2, progress=False).data, scan)
+        start = _first_guess(phantom, scan)
+        solver, lam = Solver(Problem.of(scan), start), start.value
+        for k in range(_MOST_ROUNDS):
+            stage = part(report, 1 - 0.6**k, 1 - 0.6 ** (k + 1))
+            for _ in solver.passes(lam / SHARPER / start.value, _TOLERANCE):
+                stage(0)
+            phantom = _outlined(solver.images[0], scan)
+            guess = replace(start, value=lam, n_pixels=int(phantom.mask.sum()))
+            gap = math.log(
+                tune(stand_in(phantom, scan), guess, seed, stage).value / lam
+            )
+            lam *= math.exp(np.clip(_STRIDE * gap, -2, 2))
+            if abs(gap) < _SETTLED:
+                break
+        return cls(scan, spread, phantom, lam, seed)
+
+    def best(self, prior: str, report: Report) -> Estimate:
+        """The λ of least RMSE that the scan itself points to."""
+        if prior == "membrane":
+            return self._for_scan(self.lam, prior)
+        return self.tuned_on(self.phantom, prior, report)
+
+    def tuned_on(self, phantom: Phantom, prior: str, report: Report) -> Estimate:
+        """The λ of least RMSE, were this phantom the scan's object."""
+        trial, start = stand_in(phantom, self.scan), starting_point(phantom, prior)
+        return self._for_scan(tune(trial, start, self.seed, report).value, prior)
+
+    @property
+    def remark(self) -> str:
+        """A clause for an Estimate's note, if the noise was not Poisson."""
+        if self.dispersion == 1:
+            return ""
+        return f"; the counts' variance is {self.dispersion:.3g} times their mean"
+
+    def _for_scan(self, lam: float, prior: str) -> Estimate:
+        # Undivided counts weigh `dispersion` times as much, and so must the prior.
+        return Estimate(
+            value=lam * self.dispersion,
+            n_pixels=int(self.phantom.mask.sum()),
+            prior=prior,
+            name=self.scan.name,
+            grid=self.scan.grid,
+        )
+
+
+def _check_counts(scan: Scan) -> None:
+    total = scan.counts.sum(dtype=float)
+    background = np.broadcast_to(scan.background, scan.counts.shape).sum(dtype=float)
+    if not total:
+        raise ValueError(
+            f"{scan.name!r} has 0 counts. Choose a scan or an energy window with some."
+        )
+    if total <= background:
+        raise ValueError(
+            f"{scan.name!r} has {total:,.0f} counts, no more than its background of "
+            f"{background:,.0f}. Lower the scatter estimate."
+        )
+
+
+def _divided(scan: Scan, by: float) -> Scan:
+    return replace(
+        scan,
+        counts=np.divide(scan.counts, by, dtype=np.float32),
+        sensitivity=scan.sensitivity / by,
+        background=scan.background / by,
+    ).sharing(scan.projector)
+
+
+def _outlined(image: np.ndarray, scan: Scan) -> Phantom:
+    """Cut the haze around the object away, which gives it back an edge."""
+    from scipy import ndimage
+
+    smooth = ndimage.gaussian_filter(image, 1)
+    # Half of the activity lies above this level, however hot a small spot may be.
+    values = np.sort(smooth, axis=None)
+    typical = values[np.searchsorted(values.cumsum(), values.sum() / 2)]
+    mask = smooth > OUTLINE * typical
+    if not mask.any():
+        raise ValueError(
+            f"No counts of {scan.name!r} fall inside its image. Check the camera."
+        )
+    data = image * mask
+    return Phantom(data * (image.sum() / data.sum()), scan.grid, scan.name, mask=mask)
+
+
+def _first_guess(phantom: Phantom, scan: Scan) -> Estimate:
+    """Eq. 8 errs tenfold on so smooth an image, and is infinite on a flat one."""
+    guess = closed_form(phantom, "membrane")
+    most = 100 / phantom.data[phantom.mask].mean() ** 2
+    return replace(guess, value=min(guess.value / 10, most))

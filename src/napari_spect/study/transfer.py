@@ -1,16 +1,23 @@
-"""λ for a scan from a training phantom: the paper's method."""
+"""λ for a scan from a training phantom: the paper's method, checked by the scan."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from napari_spect.phantom.image import Phantom
 from napari_spect.phantom.prepare import prepare_phantom
+from napari_spect.phantom.resample import average
+from napari_spect.prior.closed_form import closed_form
 from napari_spect.prior.estimate import Estimate
-from napari_spect.recon.baselines import osem
+from napari_spect.prior.model import PRIORS
 from napari_spect.scanner.scan import Scan, require_scan
-from napari_spect.study.tune import starting_point
-from napari_spect.support.progress import Progress
+from napari_spect.study.blind import Pilot
+from napari_spect.support import checks
+from napari_spect.support.progress import Progress, part, reporter
+
+ALIKE = 1.3  # the factor within which a phantom's λ must agree with the scan's own
+_SAME_SIZE = 1.15  # a pilot's outline tells sizes apart no better than this
 
 
 def transfer_lambda(
@@ -21,13 +28,106 @@ def transfer_lambda(
     rng: Any = 0,
     progress: Progress = True,
 ) -> Estimate:
-    """Estimate λ on a phantom at the scan's pixel size and activity level."""
-    scan = require_scan(scan)
-    if not scan.counts.any():
-        raise ValueError(f"{scan.name!r} has no counts. Choose another scan.")
-    training = prepare_phantom(phantom, pixel_mm=scan.grid.spacing[-1])
-    image = osem(scan, progress=progress).data
-    own, level = (np.average(f, weights=f) for f in (training.data, image))
-    found = starting_point(replace(training, data=training.data * level / own), prior)
-    note = f"Eq. 8 on {training.name!r} at the scan's activity level."
-    return replace(found, method="transferred", note=note, grid=scan.grid)
+    """Learn λ for a scan from a training phantom.
+
+    The phantom is brought to the scan's grid and activity level, and to the size of
+    its object. Eq. 8 is applied there, and tuned for the scan's camera and noise. If
+    that λ is not near the one of `lambda_from_scan`, the phantom is unlike the object,
+    and the scan's own λ takes its place. The `note` says which, and by what factor.
+
+    Parameters
+    ----------
+    phantom : array, layer or Phantom
+        In any units and with any pixel size. A slice may train for a volume, and a
+        volume for a slice.
+    scan : Scan or its layer
+    prior : "membrane", "thin_plate" or "rdp"
+    rng : int or numpy.random.Generator, optional
+        For the simulated noise. The default gives the same λ every time.
+    progress : bool or function of the fraction done
+
+    Returns
+    -------
+    Estimate
+        In the scan's units and on its grid. Its `method` is "transferred", or
+        "transferred, corrected" for an unlike phantom.
+
+    Examples
+    --------
+    >>> import napari_spect as spect
+    >>> square = np.pad(np.ones((16, 16)), 4)
+    >>> transfer_lambda(1000 * square, spect.simulate(square, counts=1e5, rng=0)).grid
+    24 x 24 at 1 x 1 mm
+    """
+    scan, prior = require_scan(scan), checks.choice("prior", prior, PRIORS)
+    training = prepare_phantom(phantom)
+    with reporter(progress, "Transferring λ") as report:
+        pilot = Pilot.of(scan, rng, part(report, 0, 0.6))
+        own = pilot.best(prior, part(report, 0.6, 0.7))
+        placed = in_place_of(pilot.phantom, training)
+        learnt = pilot.tuned_on(placed, prior, part(report, 0.7, 1))
+    ratio = learnt.value / own.value
+    if 1 / ALIKE <= ratio <= ALIKE:
+        factor = learnt.value / closed_form(placed, prior).value
+        note = (
+            f"The scan bears {training.name!r} out: λ is {factor:.2g} times its closed "
+            f"form, tuned for this camera and noise{pilot.remark}."
+        )
+        return replace(learnt, method="transferred", note=note)
+    note = (
+        f"{training.name!r} is unlike the scan's object: its λ of {learnt.value:.3g} "
+        f"is {ratio:.2g} times the scan's own, which is used instead{pilot.remark}."
+    )
+    return replace(own, method="transferred, corrected", note=note)
+
+
+def in_place_of(target: Phantom, training: Phantom) -> Phantom:
+    """Give a phantom the grid, place, width and total activity of another."""
+    # A slice is a volume of one, and only ratios to the peak are left of the units.
+    wanted, data = (_as_volume(p.data / p.data.max()) for p in (target, training))
+    mask = _as_volume(training.mask).astype(float)
+    new_mm, old_mm = (np.array((1, *p.spacing)[-3:]) for p in (target, training))
+    flat = len(data) == 1 or len(wanted) == 1
+    if flat:
+        fullest = [data.sum(axis=(1, 2)).argmax()]
+        data, mask = data[fullest], mask[fullest]
+
+    (to, width), (at, own_width) = _moments(wanted, new_mm), _moments(data, old_mm)
+    zoom = width / own_width
+    # Needless resampling would blur a phantom that fits as it is, or pixel for pixel.
+    for exact in 1.0, new_mm[-1] / old_mm[-1]:
+        if 1 / _SAME_SIZE < zoom / exact < _SAME_SIZE:
+            zoom = exact
+            break
+    steps = new_mm / (zoom * old_mm)
+    starts = at - steps * to
+    starts = np.where(np.isclose(steps, 1), starts.round(), starts)
+    shape = wanted.shape
+    if flat:
+        shape, steps[0], starts[0] = (1, *shape[1:]), 1, 0
+    data, mask = (average(values, shape, steps, starts) for values in (data, mask))
+    if flat:
+        data = data * wanted.sum(axis=(1, 2), keepdims=True)
+    if not data.any():
+        raise ValueError(
+            f"No activity of {training.name!r} ({training.grid}) falls on the scan's "
+            f"grid ({target.grid}). Crop the phantom to one object."
+        )
+    inside = (mask > 0) & data.any(axis=(1, 2), keepdims=True)
+    data = data.reshape(target.data.shape) * (target.data.sum() / data.sum())
+    return Phantom(data, target.grid, training.name, mask=inside.reshape(data.shape))
+
+
+def _as_volume(values: np.ndarray) -> np.ndarray:
+    return values.reshape(-1, *values.shape[-2:])
+
+
+def _moments(volume: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, float]:
+    """The activity's centre as indices, and its in-plane RMS radius in mm."""
+    centre, variance = np.zeros((2, 3))
+    for axis, n in enumerate(volume.shape):
+        profile = np.moveaxis(volume, axis, 0).sum(axis=(1, 2))
+        centre[axis] = np.average(np.arange(n), weights=profile)
+        variance[axis] = np.average((np.arange(n) - centre[axis]) ** 2, weights=profile)
+    # A pixel has a width of its own.
+    return centre, float(np.sqrt(((variance + 1 / 12) * spacing**2)[1:].sum()))
