@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from napari_spect.prior.estimate import Estimate
-from napari_spect.prior.model import get_prior
-from napari_spect.recon import steps
+from napari_spect.recon import planning, steps
 from napari_spect.recon.problem import Problem
 from napari_spect.recon.stopping import Watch
 from napari_spect.recon.ties import FIRM, RIGID, make_penalty, rigid_classes
@@ -33,7 +32,7 @@ class Solver:
     ) -> None:
         self.problem, self._estimate = problem, estimate
         if subsets is None:
-            subsets = max(min(problem.views // 4, 32), min(problem.views // 2, 16), 8)
+            subsets = planning.default_subsets(problem.views)
         subsets = checks.count("subsets", subsets, checks.MAX_VIEWS)
         self._subsets = problem.subsets(subsets)
         self._rng = np.random.default_rng(0)  # the subsets' order
@@ -96,18 +95,19 @@ class Solver:
             counts, mean = self.problem.compare(self._x, views)
             change = self._back_project((mean - counts) / (mean + floor), views)
             args = change, len(self._subsets), self._prior_pull(), weight, self._seen
-            self._update(steps.update_pixels_roughly, *args, self._stiffness())
+            self._update(steps.update_pixels_roughly, self._x, *args, self._stiffness())
 
     def _descend(self, weight: np.ndarray, tolerance: float) -> Iterator[float]:
         problem, n = self.problem, len(self._subsets)
         data = problem.counts, problem.background, self._ratios
-        floor = 0.003 * self._typical_count
+        floor = 3e-4 * self._typical_count
         watch, before = Watch(len(self._x)), np.empty_like(self._x)
         self._velocity[:] = 0
         distance = np.inf
         while distance >= tolerance:
             np.copyto(before, self._x)
-            agility, memory = self._plan(weight, watch.caution)
+            pace = self._plan(weight, watch.caution)
+            agility = pace.agility * watch.caution
             for views in self._shuffled():
                 fall = problem.projector.project(self._x, views)
                 steps.update_ratios(
@@ -122,35 +122,28 @@ class Solver:
                     self._prior_pull(),
                     weight,
                 )
-                self._update(steps.update_pixels, *args, self._step, self._momentum)
+                self._update(
+                    steps.update_pixels, self._x, *args, self._step, self._momentum
+                )
             before -= self._x
-            moved = np.sqrt(_dot(before, before) / _dot(self._x, self._x))
-            distance = watch.distance(moved, memory)
+            moved = np.sqrt(
+                _dot(before, before) / (_dot(self._x, self._x) + self._least**2)
+            )
+            distance = watch.distance(moved, pace.memory)
             yield distance
 
-    def _plan(self, weight: np.ndarray, caution: np.ndarray) -> tuple[Any, Any]:
-        """Set the pixels' steps. Return the bins', and the passes that errors last."""
-        x, n = self._x, len(self._subsets)
-        stiffness, level = self._stiffness(), np.maximum(_typical(x), self._least)
-        # The prior's curvature against the data's, where the activity is.
-        strength = weight * level * _dot(stiffness, x) / _dot(self._seen, x)
-        # Higher derivatives are stiff only at the finest scale; boundaries are slack.
-        weakest = strength / 16 ** (get_prior(self._estimate.prior).order - 1)
-        regional = self._estimate.regions is not None or self._ties is not None
-        if regional:
-            weakest = np.full_like(strength, 0.1)
-        # The weaker the prior, the less curved is the objective at fine detail, and
-        # the further must pixels step. The ratios then follow more slowly.
-        # Between few views lie gaps, which only the prior fills.
-        gaps = max(max(x.shape[-2:]) / (4 * self.problem.views), 1)
-        boldness = np.clip(4 * gaps / np.sqrt(n * weakest + 1e-20), 1, 100).astype("f4")
-        plan = weight, caution * boldness, 0.1 * level, self._step, self._momentum
-        self._update(steps.plan_steps, self._seen, stiffness, *plan)
-        agility = caution * (1 + 0.6 / boldness) / boldness * min(n / 4, 1)
-        memory = np.maximum(
-            boldness * (1 if regional else 0.5), 3 * np.sqrt(strength) / n
+    def _plan(self, weight: np.ndarray, caution: np.ndarray) -> planning.Pace:
+        """Set each pixel's step and momentum for one pass."""
+        x, stiffness = self._x, self._stiffness()
+        level = np.maximum(_typical(x), self._least)
+        strength = weight * level * _dot(stiffness, x) / (_dot(self._seen, x) + 1e-30)
+        pace = planning.choose_pace(
+            self.problem, self._estimate, strength, len(self._subsets), bool(self._ties)
         )
-        return agility, memory * np.sqrt(gaps)
+        room = self._level(planning.headroom(x, level, out=self._pull))
+        args = room, self._seen, stiffness, weight, caution * pace.boldness
+        self._update(steps.plan_steps, *args, self._step, self._momentum)
+        return pace
 
     def _back_project(self, projections: np.ndarray, views: range) -> np.ndarray:
         return self._level(self.problem.projector.back_project(projections, views))
@@ -172,15 +165,14 @@ class Solver:
 
     def _update(self, kernel: Any, *args: Any) -> None:
         flat = [
-            a.reshape(len(a), -1) if getattr(a, "ndim", 0) == 4 else a
-            for a in (self._x, *args)
+            a.reshape(len(a), -1) if getattr(a, "ndim", 0) == 4 else a for a in args
         ]
         threads.split(kernel, self._x[0].size, *flat, work=self._x.size)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """One inner product per image, never quite zero."""
-    return np.einsum("...zyx,...zyx->...", a, b) + np.float32(1e-36)
+    """One inner product per image."""
+    return np.einsum("...zyx,...zyx->...", a, b)
 
 
 def _typical(stack: np.ndarray) -> np.ndarray:

@@ -21,8 +21,7 @@ def update_ratios(
     """Move a subset's `ratios` towards g / ḡ, and leave their fall in `projected`.
 
     This is the proximal step of the Poisson likelihood's dual, so it stays finite
-    where ḡ is zero. Rare counts far out in the blur's tails need ratios of a hundred,
-    and their step grows with them.
+    where ḡ is zero.
     """
     n, views, nz, bins = projected.shape
     for b in range(n):
@@ -33,7 +32,7 @@ def update_ratios(
                 r = background[view % len(background), z % background.shape[1]]
                 pace, least = agility[b], floor[b]
                 for i in range(bins):
-                    sigma = pace * max(q[i], _1) / (max(hx[i], _0) + least)
+                    sigma = pace / (max(hx[i], _0) + least)
                     a = _HALF * (q[i] - sigma * (hx[i] + r[i]))
                     root = np.sqrt(a * a + sigma * g[i])
                     new = (
@@ -48,29 +47,23 @@ def update_ratios(
 
 @kernel
 def plan_steps(
-    x: np.ndarray,
+    room: np.ndarray,
     seen: np.ndarray,
     stiffness: np.ndarray,
     weight: np.ndarray,
     boldness: np.ndarray,
-    floor: np.ndarray,
     step: np.ndarray,
     momentum: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
     """Give each pixel the step that data and prior allow, and momentum if it is short."""
-    for b in range(len(x)):
-        values, prior = x[b, start:stop], stiffness[b % len(stiffness), start:stop]
+    for b in range(len(room)):
+        values, prior = room[b, start:stop], stiffness[b % len(stiffness), start:stop]
         steps, momenta = step[b, start:stop], momentum[b, start:stop]
-        detected, lam, bold, least = (
-            seen[0, start:stop],
-            weight[b],
-            boldness[b],
-            floor[b],
-        )
+        detected, lam, bold = seen[0, start:stop], weight[b], boldness[b]
         for i in range(len(values)):
-            data = detected[i] / (bold * (values[i] + least))
+            data = detected[i] / (bold * values[i])
             steps[i] = _1 / (data + np.float32(0.8) * lam * prior[i])
             share = data * steps[i]
             friction = max(np.sqrt(share), np.float32(3) * share)

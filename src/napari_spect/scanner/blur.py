@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_spect.support import checks
-from napari_spect.support.simd import WIDTH, load, maximum, splat, store, total
+from napari_spect.support.simd import WIDTH, exp2, load, maximum, splat, store, total
 from napari_spect.support.threads import helper, kernel
 
 _REACH = 4.0  # Gaussians are cut off at so many sigmas
@@ -55,13 +55,8 @@ def slab_middle(comb: Any, start: int, rows: int) -> float:
 
 @helper
 def _half_gaussian(variance: float, out: np.ndarray) -> int:
-    """Write a unit-sum kernel from its centre outwards, and return its reach."""
+    """Sample a unit-sum Gaussian from its centre outwards, and return its reach."""
     reach = min(math.ceil(_REACH * math.sqrt(variance)), len(out) - 1)
-    if variance < 1 / 3 or not reach:  # sampled, so narrow a bell would lose variance
-        reach = min(reach, 1)
-        out[reach] = variance / 2
-        out[0] = 1 - variance * reach
-        return reach
     ratio = math.exp(-0.5 / variance)
     value, factor, area = 1.0, ratio, -1.0
     for k in range(reach + 1):
@@ -85,7 +80,7 @@ def _tabulate(
     axial: np.ndarray,
 ) -> None:
     taps = band.shape[2]
-    across, along = np.empty(widest + 1), np.empty(axial.shape[1])
+    across, along = np.empty(widest + 2), np.empty(axial.shape[1])
     for c in range(len(combs)):
         comb = combs[c]
         last = slab_middle(comb, (rows[c] - 1) // comb.slab * comb.slab, rows[c])
@@ -96,7 +91,10 @@ def _tabulate(
             for k in range(_half_gaussian(variance / comb.slice_mm**2, along) + 1):
                 axial[c, k, j] = along[k]
             variance = max(variance - comb.surplus, 0.0) * (width / comb.ray_mm) ** 2
-            reach = _half_gaussian(variance, across)
+            if 0 < variance < 1 / 3:  # what is left of a wider blur, so keep it whole
+                reach, across[0], across[1] = 1, 1 - variance, variance / 2
+            else:
+                reach = _half_gaussian(variance, across)
             # A ray is a strip, shared among the bins that it overlaps.
             left = comb.bin + j * comb.bin_step - width / 2 + 0.5
             first = math.floor(left)
@@ -117,14 +115,26 @@ def plan_blur(comb: Any, far: float, near: float, weights: np.ndarray) -> None:
     """
     pitch = weights.shape[1]
     across = 0.5 / (comb.blur_steps * comb.ray_mm**2)
-    along = 0.5 / (comb.blur_steps * comb.slice_mm**2)
+    along, per_slice = 0.5 / comb.blur_steps, 1 / comb.slice_mm**2
     for j in range(0, comb.rays, WIDTH):
         sigma = (load(_LANES, 0) + j) * comb.sigma_ray + comb.sigma
         wide = _variance(sigma + far * comb.sigma_row, comb.sigma_max)
         narrow = _variance(sigma + near * comb.sigma_row, comb.sigma_max)
         gain = maximum(wide, comb.surplus) - maximum(narrow, comb.surplus)
         store(weights, WIDTH + j, gain * across)
-        store(weights, pitch + WIDTH + j, (wide - narrow) * along)
+        if per_slice:
+            gain = _sampled(wide * per_slice) - _sampled(narrow * per_slice)
+            store(weights, pitch + WIDTH + j, maximum(gain, 0.0) * along)
+
+
+@helper
+def _sampled(variance: Any) -> Any:
+    """The variance of a Gaussian's whole-pixel samples: less, if it is narrow."""
+    beyond = maximum(variance - 0.64, 0.0)
+    one = exp2(-0.5 * math.log2(math.e) / maximum(variance - beyond, 0.08))
+    two = one * one * one * one
+    three = two * two * one
+    return beyond + (one + 4 * two + 9 * three) / (0.5 + one + two + three)
 
 
 @helper

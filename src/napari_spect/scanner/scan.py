@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_spect.phantom.attenuation import as_attenuation, attenuation_from_ct
-from napari_spect.phantom.image import Grid
+from napari_spect.phantom.image import Grid, Image
 from napari_spect.phantom.layers import as_image, is_layer
 from napari_spect.scanner.camera import Camera
 from napari_spect.scanner.projector import Projector
@@ -114,7 +114,9 @@ class Scan:
         An Image or a layer is aligned with the scan's grid.
         """
         if hounsfield:
-            attenuation = attenuation_from_ct(attenuation, energy_kev=self.energy_kev)
+            mu = attenuation_from_ct(attenuation, energy_kev=self.energy_kev)
+            placed = is_layer(attenuation) or isinstance(attenuation, Image)
+            attenuation = mu if placed else mu.data
         return replace(self, attenuation=attenuation)
 
     def with_camera(self, **changes: Any) -> "Scan":

@@ -80,9 +80,7 @@ class Sweep:
     def verdict(self) -> str:
         """One sentence on how good λ̂ is."""
         ratio, excess = self.estimate.value / self.best, self.excess(self.estimate)
-        text = (
-            f"λ̂ is {ratio:.{1 if ratio >= 1 else 2}f} times the best"
-        )
+        text = f"λ̂ is {ratio:.{1 if ratio >= 1 else 2}f} times the best"
         if np.isnan(excess):
             text += ", outside the range that was swept"
         else:
