@@ -36,7 +36,7 @@ contributions:
 
   widgets:
     - command: napari-spect.dock
-      display_name: Estimate, scan, reconstruct
+      display_name: SPECT workflow
     - command: napari-spect.estimate
       display_name: Estimate λ
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from napari.layers import Labels, Layer
 
 from napari_spect.phantom.align import as_labels
@@ -14,6 +13,8 @@ _AGREEMENT = 0.8  # resampled labels differ from their layer along every edge
 
 def annotate(layer: Labels, estimate: Estimate) -> None:
     """Put each label's λ̂ in the feature "lambda", and keep the other features."""
+    import pandas as pd
+
     lams = pd.DataFrame(estimate.per_label.items(), columns=["index", "lambda"])
     features = layer.features.drop(columns="lambda", errors="ignore")
     if "index" not in features:  # napari then takes row k for label k

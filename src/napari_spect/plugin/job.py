@@ -6,6 +6,7 @@ The thread never touches Qt, so it cannot outlive a widget that it needs.
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ class Cancelled(Exception):
 class Job(threading.Thread):
     """Runs ``work(job)``, once the job before it has let go of what they share."""
 
-    def __init__(self, work: Callable[["Job"], Any], after: "Job | None" = None):
+    def __init__(
+        self, work: Callable[["Job"], Any], after: "Job | None" = None
+    ) -> None:
         super().__init__(name="spect-job")
         self._work, self._after = work, after
         self.fraction = 0.0
@@ -45,8 +48,15 @@ class Job(threading.Thread):
             self.error = error
 
 
-def warm_up(job: Job) -> None:
+@cache
+def warm_up() -> Job:
     """Import and compile what the first clicks need, while the user looks around."""
+    job = Job(_rehearse)
+    job.start()
+    return job
+
+
+def _rehearse(job: Job) -> None:
     square = np.pad(np.ones((8, 8)), 4)
     lam = spect.estimate_lambda(square)
     for image in square, np.stack([square] * 8):

@@ -13,7 +13,7 @@ from napari_spect.phantom.samples import SAMPLES
 from napari_spect.plugin.display import why_no_window
 from napari_spect.plugin.pixel_size import working_pixel_mm
 
-DOCK = "napari-spect", "Estimate, scan, reconstruct"
+DOCK = "napari-spect", "SPECT workflow"
 
 
 def main(argv: Sequence[str] | None = None) -> int:

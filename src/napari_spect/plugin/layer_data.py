@@ -24,7 +24,7 @@ def layer_data(thing: Any) -> list[LayerData]:
     """Describe the layers that show `thing`, the main one first."""
     if isinstance(thing, Phantom):
         return _phantom(thing)
-    if isinstance(thing, spect.Reconstruction):
+    if hasattr(thing, "converged"):  # asking for the class would import the kernels
         return [_reconstruction(thing)]
     if isinstance(thing, Image):
         return [_image(thing)]

@@ -69,9 +69,8 @@ class CameraForm:
             per_view = isinstance(value, tuple)
             if isinstance(field, Number):
                 field.value = "" if per_view else as_text(value)
-                if per_view:
-                    span = f"{min(value):.4g} to {max(value):.4g}, per view"
-                    field.native.setPlaceholderText(span)
+                blank = "one for each view" if per_view else field.blank
+                field.native.setPlaceholderText(blank)
             else:
                 field.value = value
             if key in ("arc_deg", "start_deg", "clockwise"):

@@ -3,10 +3,10 @@
 from typing import Any
 
 from magicgui.widgets import Container, PushButton
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
-from napari_spect.plugin.job import Job, warm_up
+from napari_spect.plugin.job import warm_up
 from napari_spect.plugin.widgets import kinds
 from napari_spect.plugin.widgets.estimate_step import EstimateStep
 from napari_spect.plugin.widgets.fields import row, stack
@@ -40,8 +40,9 @@ class EstimateWidget(Container):
             getattr(layers.events, event).connect(self._list_layers)
         layers.selection.events.active.connect(self._follow)
         layers.selection.events.changed.connect(self._refresh)
-        for source in self.runner, *self.steps:
-            source.changed.connect(self._refresh)
+        self.runner.changed.connect(self._refresh)
+        for step in self.steps:
+            step.changed.connect(self._refresh)
         self.native.destroyed.connect(self.runner.stop_thread)
         self.native.installEventFilter(_OnClose(self.native, self.runner))
 
@@ -123,8 +124,7 @@ class Dock(EstimateWidget):
         self.simulate.fold.unfold()
         self.reconstruct.fold.unfold()
         self._measured = False
-        self.warming = Job(warm_up)
-        self.warming.start()
+        QTimer.singleShot(0, warm_up)  # once the dock is built
         later = [self.simulate, self.scan, self.reconstruct, self.study]
         return [*super()._make_steps(), *later]
 
@@ -134,10 +134,10 @@ class Dock(EstimateWidget):
         measured = kinds.is_scan(layer) and not kinds.is_simulated(layer)
         if measured != self._measured and (measured or kinds.is_source(layer)):
             self._measured = measured
-            self.scan.fold.unfold(measured)
-            for step in self.estimate, self.simulate:
+            for step in self.phantom, self.estimate, self.simulate:
                 step.fold.unfold(not measured)
-            self.phantom.fold.unfold(not measured)
+            if measured:  # it stays open, since the next image may be the scan's CT
+                self.scan.fold.unfold()
 
 
 class _OnClose(QObject):

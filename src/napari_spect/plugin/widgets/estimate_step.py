@@ -9,9 +9,10 @@ from napari_spect.plugin.layer_data import role_of
 from napari_spect.plugin.widgets import kinds
 from napari_spect.plugin.widgets.fields import Choice, LayerChoice, Number, parse
 from napari_spect.plugin.widgets.phantom_step import PhantomStep
+from napari_spect.plugin.widgets.rescaling import Rescaling
 from napari_spect.plugin.widgets.runner import Runner, Task
 from napari_spect.plugin.widgets.step import Step, folded
-from napari_spect.plugin.widgets.table import Table, cell
+from napari_spect.plugin.widgets.table import Table
 from napari_spect.prior.estimate import BOUNDARY, Estimate
 from napari_spect.prior.model import PRIORS
 
@@ -43,8 +44,7 @@ class EstimateStep(Step):
             "Other estimators and priors, labels by intensity, and rescaling.",
             self.form(self.method, self.prior, self.classes),
             self.segment.widget,
-            self.form(self.intensity, self.magnification, self.pixel_mm, self.edges),
-            self.rescale.widget,
+            self.rescaling.widget,
         )
         self.lay_out(
             self.form(self.labels),
@@ -76,18 +76,6 @@ class EstimateStep(Step):
             "The energy E. rdp is the relative difference prior.",
         )
         self.classes = Number("Classes", 3, "How many levels of intensity to segment.")
-        self.intensity = Number(
-            "Intensity (×)", 1, "The factor on the image's values or its count level."
-        )
-        self.magnification = Number("Size (×)", 1, "The factor on the object's size.")
-        self.pixel_mm = Number(
-            "New pixels (mm)", None, "The pixel size to move λ̂ to.", blank="the same"
-        )
-        self.edges = Choice(
-            "Edges",
-            ["smooth", "sharp"],
-            "Sharp if steps between flat regions make up E: λ̂ then grows more slowly.",
-        )
 
     def _build_actions(self) -> None:
         self.run = self.action(
@@ -111,13 +99,7 @@ class EstimateStep(Step):
             doing="Mapping",
             needs=lambda: None,
         )
-        self.rescale = self.action(
-            "Rescale λ",
-            "Move the estimate to a brighter or larger object, or to other pixels.",
-            self._plan_rescale,
-            doing="Rescaling",
-            needs=lambda: None if self.lam else "an estimate",
-        )
+        self.rescaling = Rescaling(self, lambda: self.lam, self._take)
 
     def refresh(self) -> None:
         # A training set's λ is meant for other images; one image's λ is not.
@@ -144,11 +126,12 @@ class EstimateStep(Step):
             phantom, scanning = self.scanning(labels=layer)
             lam = Call("tune_lambda", phantom, prior=prior, labels=labels, **scanning)
         else:
-            images = [self.phantom.call(each) for each in selected]
-            phantom = self.phantom.call(labels=layer) if len(images) < 2 else images[0]
+            several = selected if len(selected) > 1 else []
+            images = [self.phantom.call(each) for each in several]
+            phantom = images[0] if images else self.phantom.call(labels=layer)
             lam = Call(
                 "estimate_lambda",
-                images if len(images) > 1 else phantom,
+                images or phantom,
                 labels=labels,
                 method=self.method.value,
                 prior=prior,
@@ -171,25 +154,6 @@ class EstimateStep(Step):
             self.labels.value = layers[0]
 
         return Task([labels], done, shown=labels)
-
-    def _plan_rescale(self) -> Task:
-        assert self.lam is not None
-        # From the estimate itself, so that a second click does not rescale twice.
-        base = self.lam.args[0] if self.lam.verb == ".rescaled" else self.lam
-        lam = Call(
-            ".rescaled",
-            base,
-            intensity=self.intensity.read(),
-            magnification=self.magnification.read(),
-            pixel_mm=self.pixel_mm.read(),
-            edges=self.edges.value,
-        ).named("rescaled")
-
-        def done(_: list[Any]) -> None:
-            self.rescale.note.say("")
-            self._take(lam)
-
-        return Task([lam], done)
 
     def _edit(self, label: Any, text: str) -> None:
         assert self.lam is not None
@@ -237,7 +201,7 @@ def summary(estimate: Estimate) -> str:
     value = "∞" if estimate.value == float("inf") else f"{estimate.value:.6g}"
     text = f"{'Global ' * bool(estimate.per_label)}λ̂ = {value}"
     if estimate.method in ("ml", "mpl"):
-        text += f"  (N = {estimate.n_pixels:,}, E = {cell(estimate.energy)})"
+        text += f"\nN = {estimate.n_pixels:,} pixels, E = {estimate.energy:.6g}"
     if estimate.members:
         count = len(estimate.members)
         text += f"\nPooled over {count} images, whose λ̂ spread ×{estimate.spread:.2f}."

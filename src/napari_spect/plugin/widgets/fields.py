@@ -12,12 +12,12 @@ from magicgui.widgets import (
     PushButton,
     Widget,
 )
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSizePolicy
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QScrollArea, QSizePolicy
 
 from napari_spect.support import checks
 
-_LABEL_WIDTH = 112
+_LABEL_WIDTH = 120
 
 
 class Number(LineEdit):
@@ -26,15 +26,17 @@ class Number(LineEdit):
     With a `blank`, which says what that means, it may be left empty.
     """
 
-    def __init__(self, label: str, value: Any, tooltip: str, *, blank: str = ""):
+    def __init__(
+        self, label: str, value: Any, tooltip: str, *, blank: str = ""
+    ) -> None:
         super().__init__(value=as_text(value), label=label, tooltip=tooltip)
         self.native.setPlaceholderText(blank)
-        self._optional = bool(blank)
+        self.blank = blank
 
     def read(self) -> Any:
         """Return the int or float, or None for a blank."""
         text = self.value.strip()
-        return None if self._optional and not text else parse(self.label, text)
+        return None if self.blank and not text else parse(self.label, text)
 
 
 class Seed(Number):
@@ -66,7 +68,7 @@ def as_text(value: Any) -> str:
 class Choice(ComboBox):
     """A drop-down list that long entries do not widen and scrolling does not turn."""
 
-    def __init__(self, label: str, choices: Any, tooltip: str):
+    def __init__(self, label: str, choices: Any, tooltip: str) -> None:
         if isinstance(choices, dict):
             choices = list(choices.items())
         super().__init__(choices=choices, label=label, tooltip=tooltip)
@@ -87,7 +89,7 @@ class LayerChoice(Choice):
         tooltip: str,
         *,
         blank: str = "none",
-    ):
+    ) -> None:
         super().__init__(label, {blank: None}, tooltip)
         self._viewer, self._suits, self._blank = viewer, suits, blank
         self._listed: list[tuple[str, Any]] = []
@@ -130,7 +132,9 @@ class Note(Label):
         """Show `text`, or nothing if it is empty."""
         self.value, self.visible = text, bool(text)
         bar = "border-left: 3px solid #e5534b; padding-left: 4px"
-        self.native.setStyleSheet(f"QLabel {{ {bar} }}" if error else "")
+        style = f"QLabel {{ {bar} }}" if error else ""
+        if style != self.native.styleSheet():  # restyling is slow
+            self.native.setStyleSheet(style)
 
 
 class Fold(Container):
@@ -142,16 +146,42 @@ class Fold(Container):
         super().__init__(widgets=[self.heading, self.body], labels=False)
         _tighten(self)
         self.body.margins = 6, 0, 0, 4
-        look = "font-weight: bold" if major else "background: none; padding: 1px"
-        style = f"QPushButton {{ text-align: left; {look} }}"
-        self.heading.native.setStyleSheet(style)
-        self.heading.clicked.connect(lambda: self.unfold(not self.is_open))
+        rule = "border-top: 1px solid rgba(128, 128, 128, 110); border-radius: 0"
+        look = f"font-weight: bold; padding: 5px 1px 2px; {rule}" if major else ""
+        flat = "text-align: left; background: none; padding: 1px"
+        self.heading.native.setStyleSheet(f"QPushButton {{ {flat}; {look} }}")
+        self.heading.clicked.connect(self._toggle)
         self.unfold(False)
 
     def unfold(self, is_open: bool = True) -> None:
         """Open the fold, or close it."""
         self.is_open = self.body.visible = is_open
         self.heading.text = f"{'▾' if is_open else '▸'} {self._title}"
+
+    def _toggle(self) -> None:
+        self.unfold(not self.is_open)
+        reveal(self)
+
+
+def reveal(widget: Widget) -> None:
+    """Scroll a widget into view, once the layout has made room for it."""
+    native = area = widget.native
+    while area is not None and not isinstance(area, QScrollArea):
+        area = area.parentWidget()
+
+    def scroll() -> None:
+        top = native.mapTo(area.widget(), native.rect().topLeft()).y()
+        bar, spare = (
+            area.verticalScrollBar(),
+            area.viewport().height() - native.height(),
+        )
+        bar.setValue(min(max(bar.value(), top - spare), top))
+
+    timer = QTimer(native)  # it dies with the widget
+    timer.timeout.connect(scroll)
+    timer.timeout.connect(timer.deleteLater)
+    timer.setSingleShot(True)
+    timer.start(30)
 
 
 def stack(*widgets: Widget) -> Container:
@@ -167,8 +197,14 @@ def row(*widgets: Widget) -> Container:
 def form(*fields: Widget) -> Container:
     """Put fields under each other, with labels as wide as in every other form."""
     container = _tighten(Container(widgets=fields))
-    for label in container.native.findChildren(QLabel):
-        label.setMinimumWidth(max(label.minimumWidth(), _LABEL_WIDTH))
+
+    def widen() -> None:
+        for label in container.native.findChildren(QLabel):
+            label.setMinimumWidth(max(label.minimumWidth(), _LABEL_WIDTH))
+
+    widen()
+    for field in fields:
+        field.label_changed.connect(widen)
     return container
 
 

@@ -35,9 +35,14 @@ class LiveImage:
         self.layer: Any = None
         self.result: Any = None
         self.rmse: float | None = None
-        self.settled = False  # whether the first solve has ended
         self._explorer: Any = None
         self._name = ""
+        self._finished: Any = None  # the last state that a task ended in
+
+    @property
+    def settled(self) -> bool:
+        """Whether the first solve has ended."""
+        return self._finished is not None
 
     @property
     def lam(self) -> Call | float:
@@ -58,11 +63,14 @@ class LiveImage:
         """Return the task that solves until the image has caught up with `factor`."""
 
         def done(_: list[Any]) -> None:
-            self.settled = True
+            self._finished = self.result, self.rmse, self.reached
             self.layer.metadata[PYTHON] = self.record().python()
             then()
 
-        return Task([], done, work=self._solve, preview=self._draw, abandon=self._drop)
+        calls = self.record().calls
+        return Task(
+            calls, done, work=self._solve, preview=self._draw, abandon=self._drop
+        )
 
     def record(self) -> Task:
         """Return the task whose Python gives the image on view."""
@@ -103,5 +111,8 @@ class LiveImage:
 
     def _drop(self) -> None:
         """An unfinished image must not pass for the MAP image."""
-        if self.layer in self._viewer.layers and not self.result.converged:
+        if self.settled:
+            self._draw(self._finished)
+            self.factor = self.reached
+        elif self.layer in self._viewer.layers:
             self._viewer.layers.remove(self.layer)

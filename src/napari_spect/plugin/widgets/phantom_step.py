@@ -49,7 +49,7 @@ class PhantomStep(Step):
             kinds.is_mask,
             "A Labels layer is the object, pixel for pixel. Shapes enclose the part of "
             "the image to keep, such as one section.",
-            blank="above the background",
+            blank="found by level",
         )
         self.spacing = Number(
             "Pixel size (mm)",
@@ -58,7 +58,7 @@ class PhantomStep(Step):
             blank="the layer's",
         )
         self.pixel_mm = Number(
-            "Resample to (mm)",
+            "Resample (mm)",
             None,
             "The pixel size of the reconstruction, to which λ belongs. Left blank, an "
             f"image more than {LARGEST} pixels across is brought to about {USUAL}.",
@@ -135,8 +135,10 @@ class PhantomStep(Step):
         phantom: Phantom = call.result
         if call.args[0] is self.image.value:
             grid = f"{'Resampled to ' * ('pixel_mm' in call.options)}{phantom.grid}"
-            level = f"background {phantom.background:.4g}" * bool(phantom.background)
-            self.note.say(f"{grid}; {level or 'nothing'} subtracted.")
+            level = f"a background of {phantom.background:.4g}" * bool(
+                phantom.background
+            )
+            self.note.say(f"{grid}.\nSubtracted {level or 'nothing'}.")
 
     def activated(self, layer: Any) -> None:
         if kinds.is_source(layer):

@@ -49,7 +49,8 @@ class Plot:
         red, green, blue = get_theme(self._viewer.theme).text.as_rgb_tuple()[:3]
         pixels = self._pictures["dark" if red + green + blue > 3 * 127 else "light"]
         height, width, _ = pixels.shape
-        image = QImage(pixels.data, width, height, QImage.Format.Format_RGBA8888)
+        content = pixels.tobytes()
+        image = QImage(content, width, height, QImage.Format.Format_RGBA8888)
         ratio = self.widget.native.devicePixelRatioF()
         pixmap = QPixmap.fromImage(image).scaledToWidth(
             round(width * ratio / _SHARPNESS),

@@ -1,5 +1,6 @@
 """Step 4: reconstruct, turn λ up and down, and take the result elsewhere."""
 
+import math
 from typing import Any
 
 from magicgui.widgets import CheckBox, Slider
@@ -49,6 +50,7 @@ class ReconstructStep(Step):
             self.options,
         )
         self.slider.changed.connect(self._slide)
+        scan.projections.changed.connect(self._forget)
 
     def _build_fields(self) -> None:
         self.lam = Number(
@@ -98,6 +100,8 @@ class ReconstructStep(Step):
         self.slider.visible = bool(
             live and live.settled and live.layer in self.viewer.layers
         )
+        if live:  # a cancelled drag springs back
+            self.slider.value = round(_TICKS * math.log2(live.factor))
         self.slider.enabled = not self.runner.blocked
         super().refresh()
 
@@ -144,7 +148,7 @@ class ReconstructStep(Step):
         if method == "map":
             self.live = LiveImage(self.viewer, scan, self._lam(), truth, self._report)
             self.slider.value = 0
-            return self.live.task(self._settle)
+            return self.live.task(self._finish)
         options = {"fwhm_mm": self.fwhm.read()}
         if method == "osem":
             options |= {"iterations": self.iterations.read()}
@@ -161,7 +165,6 @@ class ReconstructStep(Step):
 
     def _report(self, live: LiveImage) -> None:
         result = live.result
-        self.run.last, self.export.image = live.record(), live.call()
         lam = "per label" if result.lam.per_label else f"= {result.lam.value:.4g}"
         state = "converged in" if result.converged else "NOT converged after"
         text = f"λ {lam}, {state} {result.passes} passes."
@@ -172,15 +175,26 @@ class ReconstructStep(Step):
         self.slider.label = f"Vary λ (×{factor:g})"
         if self.live is not None:
             self.live.factor = factor
-            self._settle()
+            self._catch_up()
 
-    def _settle(self) -> None:
+    def _finish(self) -> None:
+        assert self.live is not None
+        self.run.last, self.export.image = self.live.record(), self.live.call()
+        self._catch_up()
+
+    def _forget(self) -> None:
+        """Let go of the image of the last scan."""
+        if not self.runner.busy:
+            self.live = None
+            self.run.note.say("")
+
+    def _catch_up(self) -> None:
         """Start solving if the image has fallen behind the slider."""
         live = self.live
-        if live and live.settled and live.factor != live.reached:  # noqa: SIM102
-            if not self.runner.busy:
-                task = live.task(self._settle)
-                self.runner.start(task, self.run.note, "Following λ", yields=True)
+        behind = live is not None and live.settled and live.factor != live.reached
+        if live and behind and not self.runner.busy:
+            task = live.task(self._finish)
+            self.runner.start(task, self.run.note, "Following λ", yields=True)
 
 
 def _headline(rmse: float | None) -> str:

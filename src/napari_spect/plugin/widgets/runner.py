@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from magicgui.widgets import ProgressBar, PushButton
+from magicgui.widgets import ProgressBar, PushButton, Widget
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
@@ -12,7 +12,7 @@ from napari_spect.plugin.call import Call, script
 from napari_spect.plugin.job import Job
 from napari_spect.plugin.layer_data import PYTHON
 from napari_spect.plugin.show import show
-from napari_spect.plugin.widgets.fields import Note, row
+from napari_spect.plugin.widgets.fields import Note, reveal, row
 
 _POLL_MS = 15
 
@@ -32,6 +32,8 @@ class Task:
     preview : function of what `work` publishes on its way
     abandon : function
         Tidies up after an error or a cancellation.
+    focus : widget, optional
+        What to scroll into view afterwards, if not the note.
     """
 
     calls: Sequence[Call]
@@ -40,6 +42,7 @@ class Task:
     work: Callable[[Job], None] | None = None
     preview: Callable[[Any], None] = lambda value: None
     abandon: Callable[[], None] = lambda: None
+    focus: Widget | None = None
 
     @classmethod
     def of_image(cls, image: Call, truth: Call | None) -> "Task":
@@ -140,9 +143,13 @@ class Runner:
             raise  # napari shows the traceback
         finally:
             self.changed.emit()
+            focus = note if task.focus is None or job.error else task.focus
+            if focus.visible and not self._yields:  # a slider stays under the mouse
+                reveal(focus)
 
     def _draw(self, fraction: float, doing: str) -> None:
-        self.bar.value = round(100 * min(max(fraction, 0), 1))
+        # magicgui's own setter runs the event loop, which would re-enter `_poll`.
+        self.bar.native.setValue(round(100 * min(max(fraction, 0), 1)))
         self.bar.native.setFormat(f"{doing}… %p%" if fraction else f"{doing}…")
 
     def _end(self) -> None:

@@ -6,25 +6,20 @@ from weakref import WeakKeyDictionary
 from napari_spect.plugin.call import Call, Held
 from napari_spect.plugin.layer_data import RESULT
 from napari_spect.plugin.widgets import kinds
-from napari_spect.plugin.widgets.camera_form import CameraForm
 from napari_spect.plugin.widgets.corrections import Corrections
 from napari_spect.plugin.widgets.estimate_step import PRIOR_CHOICES, summary
 from napari_spect.plugin.widgets.fields import (
     Choice,
     LayerChoice,
     Note,
-    Number,
     Seed,
-    as_text,
     ask_path,
 )
+from napari_spect.plugin.widgets.geometry import Geometry
 from napari_spect.plugin.widgets.phantom_step import PhantomStep
 from napari_spect.plugin.widgets.runner import Runner, Task
-from napari_spect.plugin.widgets.step import Step, folded
-from napari_spect.scanner.camera import Camera
+from napari_spect.plugin.widgets.step import Action, Step, folded
 from napari_spect.support import checks
-
-_MARK = " ⚠"
 
 
 class ScanStep(Step):
@@ -36,7 +31,6 @@ class ScanStep(Step):
         self.phantom = phantom
         self.lam: Call | None = None
         self._made: WeakKeyDictionary[Any, Call] = WeakKeyDictionary()
-        self._loaded: dict[str, Any] = {}
         self._key: Any = None
         self.projections = LayerChoice(
             "Scan",
@@ -46,22 +40,14 @@ class ScanStep(Step):
             "projections, as (view, bin) or (view, z, bin).",
         )
         self.projections.changed.connect(self._load)
-        self.camera, self.physics = CameraForm(), Corrections(self.viewer)
-        self.spacing = Number(
-            "Bin size (mm)", None, "The detector's pixel size.", blank="the layer's"
-        )
+        self.geometry, self.physics = Geometry(), Corrections(self.viewer)
         self.prior = Choice("Prior", PRIOR_CHOICES, "The prior to find λ for.")
-        self.seed, self.note, self.assumed = Seed(), Note(), Note()
-        self._geometry = (
-            *self.camera.blur_fields,
-            self.spacing,
-            *self.camera.fields.values(),
-        )
+        self.seed, self.note = Seed(), Note()
         self._build_actions()
-        self.geometry = folded(
+        self.orbit = folded(
             "Geometry",
             "The camera, as the file gives it. Correct what is wrong.",
-            self.form(*self._geometry),
+            self.form(*self.geometry.fields),
         )
         self.options = folded(
             "Scatter, attenuation and prior",
@@ -73,21 +59,21 @@ class ScanStep(Step):
         self.lay_out(
             self.form(self.projections),
             self.note,
-            self.assumed,
-            self.geometry,
+            self.geometry.assumed,
+            self.orbit,
             self.options,
             self.find.widget,
         )
 
     def _build_actions(self) -> None:
-        self.find = self.action(
+        self.find: Action = self.action(
             "Find λ from the scan",
             "Choose λ from the counts alone, with no phantom.",
             lambda: self._plan_lambda(self.find, "lambda_from_scan"),
             doing="Finding λ",
             needs=self.needs,
         )
-        self.transfer = self.action(
+        self.transfer: Action = self.action(
             "Transfer λ",
             "Bring the phantom of step 1 to this scan's grid and activity level, and "
             "estimate λ there.",
@@ -97,7 +83,7 @@ class ScanStep(Step):
             doing="Transferring λ",
             needs=lambda: self.needs() or (self.phantom.needs() and "a phantom"),
         )
-        self.save = self.action(
+        self.save: Action = self.action(
             "Save the scan…",
             "Save the scan with its corrections, as Interfile.",
             self._plan_save,
@@ -115,7 +101,7 @@ class ScanStep(Step):
     @property
     def key(self) -> tuple[Any, ...]:
         """What tells this scan from another."""
-        fields = self.projections, *self._geometry, *self.physics.fields
+        fields = self.projections, *self.geometry.fields, *self.physics.fields
         return tuple(field.value for field in fields)
 
     def needs(self) -> str | None:
@@ -129,19 +115,11 @@ class ScanStep(Step):
 
     def call(self) -> Call:
         """Return the chosen scan, with what the fields change."""
-        layer, options = self.projections.value, self.camera.read()
-        if not kinds.is_scan(layer):
-            camera = Call("Camera", **options).named("camera")
-            scan = Call("as_scan", layer, camera, spacing=self.spacing.read())
-            return self.physics.apply(scan.named("scan"))
-        scan = self._made.get(layer) or Held(layer).named("scan")
-        options |= {"spacing": self.spacing.read()}
-        changes = {key: options[key] for key in self._changed()}
-        if changes:
-            scan = Call(".with_camera", scan, **changes).named("adjusted")
-            if "collimator" in changes:  # for which None means ideal, not unchanged
-                scan.options["collimator"] = changes["collimator"]
-        return self.physics.apply(scan)
+        layer = self.projections.value
+        if kinds.is_scan(layer):
+            scan = self._made.get(layer) or Held(layer).named("scan")
+            return self.physics.apply(self.geometry.correct(scan))
+        return self.physics.apply(self.geometry.give(layer).named("scan"))
 
     def activated(self, layer: Any) -> None:
         if kinds.is_scan(layer):
@@ -152,9 +130,8 @@ class ScanStep(Step):
             self.lam = None
             self.find.note.say("")
             self.transfer.note.say("")
-        self.camera.refresh()
+        self.geometry.refresh()
         self.physics.refresh()
-        self._mark_assumed()
         super().refresh()
 
     def reset(self) -> None:
@@ -162,21 +139,14 @@ class ScanStep(Step):
             field.value = self.defaults[field]
         self._load()
 
-    def _typed(self) -> dict[str, Any]:
-        return self.camera.typed() | {"spacing": self.spacing.value}
-
-    def _changed(self) -> list[str]:
-        return [k for k, value in self._typed().items() if value != self._loaded.get(k)]
-
     def _load(self) -> None:
         """Fill the fields from the scan that has been chosen."""
         layer = self.projections.value
         scan = layer.metadata[RESULT] if kinds.is_scan(layer) else None
         for field in self.physics.fields:
             field.value = self.defaults[field]
-        self.camera.load(scan.camera if scan else Camera())
-        self.spacing.value = as_text(scan.camera.bin_mm if scan else None)
-        self._loaded = self._typed()
+        counts = scan.counts if scan else layer
+        self.geometry.load(scan, has_rows=counts is not None and counts.ndim > 2)
         if scan:
             shape = checks.by(scan.counts.shape)
             axes = "views × rows × bins" if scan.counts.ndim == 3 else "views × bins"
@@ -186,18 +156,7 @@ class ScanStep(Step):
             self.note.say("" if layer is None else "Give its camera under Geometry.")
         self.changed.emit()
 
-    def _mark_assumed(self) -> None:
-        layer, changed = self.projections.value, self._changed()
-        assumed = dict(layer.metadata[RESULT].assumed) if kinds.is_scan(layer) else {}
-        assumed = {key: why for key, why in assumed.items() if key not in changed}
-        self.assumed.say("\n".join(f"{_MARK[1]} {why}" for why in assumed.values()))
-        others = {"collimator": self.camera.collimator, "spacing": self.spacing}
-        for key, field in (self.camera.fields | others).items():
-            label = field.label.removesuffix(_MARK) + _MARK * (key in assumed)
-            if label != field.label:
-                field.label = label
-
-    def _plan_lambda(self, action: Any, verb: str, *phantom: Call) -> Task:
+    def _plan_lambda(self, action: Action, verb: str, *phantom: Call) -> Task:
         key, options = self.key, {"prior": self.prior.value, "rng": self.seed.read()}
         lam = Call(verb, *phantom, self.call(), **options).named("lam")
 

@@ -24,10 +24,10 @@ class SimulateStep(Step):
         )
         self.views = Number("Views", 128, "The number of projections.")
         self.attenuation = LayerChoice(
-            "Attenuation (1/cm)",
+            "μ map (1/cm)",
             self.viewer,
             kinds.is_map,
-            "A map in which water is 0.15. Each sample brings one as a hidden layer.",
+            "Attenuation, in which water is 0.15. Each sample brings a hidden one.",
         )
         self.scatter = Number(
             "Scatter (0 to 1)", 0, "The share of the counts that is scatter."

@@ -159,7 +159,7 @@ class StudyStep(Step):
             self.plot.show(pictures)
             self._tabulate(Field(study, "table" if layer is None else "regions"))
 
-        return Task([study], done, shown=study, work=work)
+        return Task([study], done, shown=study, work=work, focus=self.plot.widget)
 
     def _plan_loop(self) -> Task:
         table = Call("closed_loop", samples=self.samples.read(), rng=self.seed.read())
@@ -168,7 +168,7 @@ class StudyStep(Step):
             self.loop.note.say("The bias and spread of λ̂ are in the table below.")
             self._tabulate(table)
 
-        return Task([table.named("table")], done)
+        return Task([table.named("table")], done, focus=self.table.widget)
 
     def _plan_generalisation(self) -> Task:
         phantom = self.simulate.phantom
@@ -185,7 +185,7 @@ class StudyStep(Step):
         def done(_: list[Any]) -> None:
             self.generalise.note.say(
                 "\n".join(
-                    f"{'Holds' if row.holds else 'Fails'}: {row.claim} ({row.evidence})."
+                    f"{'Yes' if row.holds else 'No'}: {row.claim} ({row.evidence})."
                     for row in study.result.claims.itertuples()
                 )
             )

@@ -3,16 +3,24 @@
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QTableView
 
 from napari_spect.plugin.widgets.fields import stack
 
-_HEADINGS = {"n_pixels": "N", "energy": "E", "lam": "λ", "rmse": "RMSE"}
+if TYPE_CHECKING:
+    import pandas as pd
+
+_HEADINGS = {
+    "n_pixels": "N",
+    "energy": "E",
+    "lam": "λ",
+    "rmse": "RMSE",
+    "rmse_se": "± SE",
+}
 _ROW_HEIGHT, _MOST_ROWS = 20, 8
 _Role = Qt.ItemDataRole
 _TOP = QModelIndex()
@@ -23,16 +31,16 @@ class FrameModel(QAbstractTableModel):
 
     def __init__(self) -> None:
         super().__init__()
-        self.frame = pd.DataFrame()
+        self.frame: Any = None
         self.colour: Callable[[Any], Any] = lambda key: None
         self.edit: Callable[[Any, str], None] | None = None  # of the column "lam"
         self._order = -1, Qt.SortOrder.AscendingOrder
 
-    def load(self, frame: pd.DataFrame) -> None:
+    def load(self, frame: "pd.DataFrame | None") -> None:
         """Show another frame, sorted as the last one was."""
         self.beginResetModel()
         column, order = self._order
-        if 0 <= column < frame.shape[1]:
+        if frame is not None and 0 <= column < frame.shape[1]:
             frame = frame.sort_values(
                 frame.columns[column],
                 ascending=order == Qt.SortOrder.AscendingOrder,
@@ -47,15 +55,16 @@ class FrameModel(QAbstractTableModel):
         self.load(self.frame)
 
     def rowCount(self, parent: Any = _TOP) -> int:
-        return 0 if parent.isValid() else self.frame.shape[0]
+        return 0 if parent.isValid() or self.frame is None else self.frame.shape[0]
 
     def columnCount(self, parent: Any = _TOP) -> int:
-        return 0 if parent.isValid() else self.frame.shape[1]
+        return 0 if parent.isValid() or self.frame is None else self.frame.shape[1]
 
     def headerData(self, at: int, side: Any, role: int = _Role.DisplayRole) -> Any:
-        if role == _Role.DisplayRole and side == Qt.Orientation.Horizontal:
+        across = side == Qt.Orientation.Horizontal and at < self.columnCount()
+        if role == _Role.DisplayRole and across:
             name = str(self.frame.columns[at])
-            return _HEADINGS.get(name, name.replace("_", " "))
+            return _HEADINGS.get(name, name.replace("_", " ").replace("percent", "%"))
         return None
 
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
@@ -91,6 +100,7 @@ class Table:
         rows.hide()
         rows.setMinimumSectionSize(_ROW_HEIGHT)
         rows.setDefaultSectionSize(_ROW_HEIGHT)
+        columns.setDefaultSectionSize(40)
         columns.setStretchLastSection(True)
         columns.setResizeContentsPrecision(_MOST_ROWS)
         columns.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
@@ -98,9 +108,9 @@ class Table:
         self.widget.native.layout().addWidget(self.view)
         self.widget.visible = False
 
-    def show(self, frame: pd.DataFrame | None) -> None:
+    def show(self, frame: "pd.DataFrame | None") -> None:
         """Show a frame, or for None hide the table."""
-        self.model.load(pd.DataFrame() if frame is None else frame)
+        self.model.load(frame)
         self.widget.visible = frame is not None
         self.view.resizeColumnsToContents()
         rows = min(self.model.rowCount(), _MOST_ROWS)
@@ -114,11 +124,13 @@ def cell(value: Any) -> str:
     number = float(value)
     if not math.isfinite(number):
         return "∞" if number > 0 else ""
-    whole = number.is_integer() and abs(number) < 1e12
+    whole = number.is_integer() and abs(number) < 1e7
     return f"{number:.0f}" if whole else f"{number:.4g}"
 
 
-def _sortable(column: pd.Series) -> pd.Series:
+def _sortable(column: "pd.Series") -> "pd.Series":
     """Sort labels as numbers, with "boundary" last."""
+    import pandas as pd
+
     numbers = pd.to_numeric(column, errors="coerce")
     return numbers if numbers.notna().any() else column.astype(str)
