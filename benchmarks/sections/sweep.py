@@ -1,0 +1,77 @@
+"""The paper's sweep, against a sparse matrix with L-BFGS-B"""
+
+import numpy as np
+from harness import cases, truth
+from harness.launch import CORES, at_once, both_ways, call
+from harness.report import accuracy, quantity, speed_ups
+
+import napari_spect as spect
+
+DRAWS = 2  # that the baseline is timed on
+
+
+def run(quick):
+    phantom, draws = cases.sample("autoradiograph_a", quick), 2 if quick else 40
+    for name, physics, aim in ("ideal", False, 30), ("with physics", True, 50):
+        scanner = cases.scanner(physics, quick)
+        options = scanner | {"realizations": draws, "rng": 0}
+        ours = both_ways("spect", "sweep", phantom=phantom, **options)
+        found = truth.sweep_distances(phantom, **options)
+        lams = ours[0]["lams"][::-1]
+        scans = [spect.simulate(phantom, rng=k, **scanner) for k in range(DRAWS)]
+        one, many, moved = baseline(scans, lams)
+
+        name = f"{len(found)} reconstructions, {name}"
+        alone = one["set_up"] + one["solve"] * draws / DRAWS
+        shared = np.mean([r["set_up"] + r["solve"] * draws / CORES for r in many], 0)
+        seconds = [run["seconds"] for run in ours]
+        yield from speed_ups(name, seconds, [alone, shared], 15, aim)
+        yield accuracy(f"{name}: our furthest from its true MAP", max(found), 1)
+        yield accuracy(f"{name}: the baseline's furthest", one["worst"], 1)
+        yield accuracy(f"{name}: L-BFGS-B moves our true MAPs by at most", moved)
+        yield (
+            f"{name}: the baseline takes {one['passes'] / DRAWS / len(lams):.1f} "
+            f"passes an image, and {quantity(one['set_up'][0], 's')} for its matrix."
+        )
+    yield (
+        f"The baseline is timed on {DRAWS} draws and scaled; for wall time, on one "
+        "process to a core. Set-up is included once on both sides."
+    )
+    yield (
+        "Baseline: float32 CSR matrices for H and H', all views and pixels, two bins "
+        "a pixel or a blur to 2.5 σ. Five MLEM passes start L-BFGS-B, which goes from "
+        "the largest λ to the smallest, and is stopped as soon as it is within 1 %."
+    )
+    yield (
+        "Each is judged against the true MAP of its own system model. For ours that is "
+        f"our solver at a tolerance of {truth.TIGHT:.2%}, which L-BFGS-B checks on "
+        f"{DRAWS} draws."
+    )
+
+
+def baseline(scans, lams):
+    """Its runs alone and on every core, and how far L-BFGS-B moved our true MAPs."""
+    first, camera = scans[0], scans[0].camera
+    geometry = {
+        "shape": first.grid.shape,
+        "pixel_mm": camera.bin_mm,
+        "angles": camera.angles,
+        "bins": camera.bins,
+        "radius_mm": camera.radius_mm,
+        "mu": first.attenuation,
+        "blur": camera.blur and (camera.blur.slope, camera.blur.sigma0_mm),
+    }
+    shared = {"geometry": geometry, "betas": cases.beta(lams, first)}
+    jobs, moved = [], []
+    for scan in scans:
+        maps, moves = zip(*(truth.true_map(scan, lam) for lam in lams), strict=True)
+        starts = scan.sensitivity * np.array(maps)
+        jobs.append(shared | {"counts": scan.counts, "starts": starts})
+        moved += moves
+    draws, truths = [s.counts for s in scans], at_once("scipy", "true_maps", jobs)
+    one = call("scipy", "sweep", draws=draws, truths=truths, **shared)
+    each = [
+        shared | {"draws": [draws[k % DRAWS]], "truths": [truths[k % DRAWS]]}
+        for k in range(CORES)
+    ]
+    return one, at_once("scipy", "sweep", each), max(moved)
