@@ -83,7 +83,7 @@ def relative_difference(f, gamma=2.0):
     return energy, gradient
 
 
-def solve_map(scan, lam, penalty, iterations=600, start=None):
+def solve_map(scan, lam, penalty):
     """Minimise the MAP objective with SciPy's L-BFGS-B."""
     projector, s, g = scan.projector, scan.sensitivity, scan.counts
     seen = s * projector.adjoint(np.ones(g.shape))
@@ -106,12 +106,14 @@ def solve_map(scan, lam, penalty, iterations=600, start=None):
         f *= (
             s * projector.adjoint(g / np.maximum(mean, floor)) / np.maximum(seen, 1e-30)
         )
-    result = optimize.minimize(
-        objective,
-        (f if start is None else start).ravel() / level,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(0, np.inf),
-        options={"maxiter": iterations, "ftol": 0, "gtol": 0},
-    )
-    return result.x.reshape(projector.shape) * level
+    values = f.ravel() / level
+    for _ in range(4):  # rounding stalls the line search, and a restart frees it
+        values = optimize.minimize(
+            objective,
+            values,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(0, np.inf),
+            options={"maxiter": 300, "ftol": 0, "gtol": 0},
+        ).x
+    return values.reshape(projector.shape) * level

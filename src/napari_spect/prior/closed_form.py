@@ -187,7 +187,7 @@ def _per_label(whole: Estimate, phantom: Phantom, model: Prior) -> Estimate:
     flat = (roughness <= noise) & (area >= MIN_PIXELS) & (pairs > 0)
 
     lams: dict[Any, float] = {}
-    evidence: dict[int | str, Evidence] = {}
+    evidence: dict[Any, Evidence] = {}
     for k, key in [*enumerate(regions.labels), (regions.boundary, BOUNDARY)]:
         if flat[k]:
             lams[key], note, energy[k] = math.inf, "flat", 0

@@ -81,7 +81,7 @@ class Estimate:
                 f"This estimate has no label {unknown[0]!r}. Estimate with labels, "
                 "and use the keys of per_label or 'boundary'."
             )
-        merged = {**self.per_label, BOUNDARY: self.boundary, **lams}
+        merged: dict[Any, Any] = {**self.per_label, BOUNDARY: self.boundary, **lams}
         boundary = merged.pop(BOUNDARY)
         marks = {key: self.evidence[key]._replace(note="edited") for key in lams}
         return replace(
@@ -170,7 +170,7 @@ class Estimate:
                 (m.name, m.n_pixels, m.energy, m.value) for m in self.members or [self]
             ]
             return pd.DataFrame(rows, columns=["image", "n_pixels", "energy", "lam"])
-        lams = {**self.per_label, BOUNDARY: self.boundary}
+        lams: dict[Any, Any] = {**self.per_label, BOUNDARY: self.boundary}
         return pd.DataFrame(
             [
                 (key, n, e, lams[key], note)

@@ -46,7 +46,7 @@ def choose_pace(
     if regional:
         lingering = 1.5
     memory = np.maximum(lingering * boldness, 3 * np.sqrt(strength) / subsets)
-    return Pace(*np.float32([boldness, agility, memory * np.sqrt(gaps)]))
+    return Pace(*np.array([boldness, agility, memory * np.sqrt(gaps)], np.float32))
 
 
 def headroom(x: np.ndarray, level: np.ndarray, out: np.ndarray) -> np.ndarray:

@@ -39,6 +39,9 @@ class Solver:
         self._x, self._started = problem.uniform(), False
         self._least = problem.level.astype(np.float32) + np.float32(1e-12)
         self._typical_count = _typical(problem.counts) + np.float32(1e-12)
+        self._total_count = problem.counts.sum(axis=(1, 2, 3)) + np.float32(1e-12)
+        hits = max(np.count_nonzero(problem.counts), 1)
+        self._bins_per_hit = float(problem.counts.size / hits)
         self._ratios = np.ones_like(problem.counts)
         arrays = np.zeros((5, *self._x.shape), np.float32)
         self._slope, self._pull, self._step, self._momentum, self._velocity = arrays
@@ -107,11 +110,10 @@ class Solver:
         while distance >= tolerance:
             np.copyto(before, self._x)
             pace = self._plan(weight, watch.caution)
-            agility = pace.agility * watch.caution
             for views in self._shuffled():
                 fall = problem.projector.project(self._x, views)
                 steps.update_ratios(
-                    fall, *data, views.start, views.step, agility, floor
+                    fall, *data, views.start, views.step, pace.agility, floor
                 )
                 change = self._back_project(fall, views)
                 args = (
@@ -141,9 +143,16 @@ class Solver:
             self.problem, self._estimate, strength, len(self._subsets), bool(self._ties)
         )
         room = self._level(planning.headroom(x, level, out=self._pull))
-        args = room, self._seen, stiffness, weight, caution * pace.boldness
+        # The MAP image predicts no more counts than were seen. Steps that grew with an
+        # image that overshoots this would feed the overshoot.
+        excess = _dot(self.problem.seen, x) / (self._total_count)
+        boldness = caution * pace.boldness / np.maximum(excess, 1)
+        args = room, self._seen, stiffness, weight, boldness
         self._update(steps.plan_steps, *args, self._step, self._momentum)
-        return pace
+        # Where counts are sparse, few bins push back, and each may push harder.
+        sparsity = _dot(self.problem.counts, self._ratios) / self._total_count
+        agility = caution * pace.agility * np.clip(sparsity, 1, self._bins_per_hit)
+        return pace._replace(agility=agility)
 
     def _back_project(self, projections: np.ndarray, views: range) -> np.ndarray:
         return self._level(self.problem.projector.back_project(projections, views))

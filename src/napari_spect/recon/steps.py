@@ -57,7 +57,7 @@ def plan_steps(
     start: int,
     stop: int,
 ) -> None:
-    """Give each pixel the step that data and prior allow, and momentum if it is short."""
+    """Give each pixel the step that data and prior allow; momentum if it is short."""
     for b in range(len(room)):
         values, prior = room[b, start:stop], stiffness[b % len(stiffness), start:stop]
         steps, momenta = step[b, start:stop], momentum[b, start:stop]

@@ -24,10 +24,12 @@ class Watch:
         changes.append(change)
         if len(changes) > 4:
             rising = change > 1.3 * np.max(changes[-5:-2], axis=0)
-            rising |= np.min(changes[-4:], axis=0) > 0.3
+            rising |= np.min(changes[-4:], axis=0) > 0.2
             self.caution[rising] = np.maximum(0.7 * self.caution[rising], 0.05)
         memory = np.maximum(memory / self.caution, 1)
         back = min(len(changes) - 1, max(2, len(changes) // 4))
         rate = (change / (changes[-1 - back] + 1e-30)) ** (1 / back) if back else 1.0
         to_come = np.clip(rate / np.maximum(1 - rate, 1e-3), memory, memory + 30)
+        # One small change may be the turning point of a swing.
+        change = np.maximum(change, 0.35 * changes[-1 - bool(back)])
         return min(float(np.max(change * to_come)), 1.0)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from napari_spect.support import checks
 
@@ -43,7 +44,7 @@ class Collimator:
         slope = (far - near) / 150
         return cls(slope=round(slope, 5), sigma0_mm=round(near - 100 * slope, 3))
 
-    def sigma_mm(self, distance_mm: float) -> float:
+    def sigma_mm(self, distance_mm: Any) -> Any:
         """The blur's standard deviation at a distance from the detector."""
         return self.slope * distance_mm + self.sigma0_mm
 

@@ -24,6 +24,7 @@ COMB = np.dtype(
         ("transposed", "i8"),
         ("per_view", "i8"),  # combs that share this view
         ("rays", "i8"),
+        ("rows", "i8"),
         # Sweeps run from the far side: step r of one visits row first_row + r * turn,
         # where ray j is at column j + column + r * shear.
         ("first_row", "i8"),
@@ -41,7 +42,7 @@ COMB = np.dtype(
         ("sigma_max", "f8"),
         ("surplus", "f8"),  # variance that the interpolation itself adds, in mm²
         ("ray_mm", "f8"),
-        ("slice_mm", "f8"),  # infinite in 2-D
+        ("slice_mm", "f8"),  # infinite without blur along z
         ("slab", "i8"),  # rows that are blurred as one plane
         ("blur_steps", "i8"),  # three-point blurs from one slab to the next
     ]
@@ -90,6 +91,7 @@ def make_combs(camera: Camera, grid: Grid) -> np.ndarray:
     combs = np.zeros(len(view), COMB)
     combs["view"], combs["transposed"], combs["per_view"] = view, transposed, per_view
     combs["rays"] = np.ceil((columns + 2 * margin) / WIDTH) * WIDTH
+    combs["rows"] = rows
     combs["first_row"], combs["turn"] = np.where(turn > 0, 0, rows - 1), turn
     combs["column"] = phase / per_view - margin - shear * middle
     combs["shear"], combs["path_mm"], combs["ray_mm"] = shear, path_mm, ray_mm
@@ -102,7 +104,7 @@ def make_combs(camera: Camera, grid: Grid) -> np.ndarray:
     combs["sigma_row"] = -blur.slope * path_mm
     combs["sigma_max"] = sigma_max
     volume = len(grid.shape) == 3 and grid.shape[0] > 1
-    combs["slice_mm"] = grid.spacing[0] if volume else math.inf
+    combs["slice_mm"] = grid.spacing[0] if volume and camera.blur else math.inf
     if camera.blur:
         # A square pixel's own height would have blurred this much in any case.
         combs["surplus"] = _interpolation_variance(combs) - (u_row * row_mm) ** 2 / 12
@@ -120,7 +122,7 @@ def _interpolation_variance(combs: np.ndarray) -> np.ndarray:
 
 def _plan_slabs(combs: np.ndarray, typical_sigma: np.ndarray) -> None:
     """Make slabs as thick as accuracy and one three-point blur allow."""
-    pixel_mm = np.minimum(combs["ray_mm"], combs["slice_mm"])
+    pixel_mm = combs["ray_mm"]
     growth = -combs["sigma_row"]
     steps_per_row = 2 * combs["sigma_max"] * growth / pixel_mm**2 / _STEP_VARIANCE
     tiny = 1e-12

@@ -8,10 +8,10 @@ import numpy as np
 
 from napari_spect.phantom.attenuation import as_attenuation
 from napari_spect.phantom.image import Grid
-from napari_spect.scanner import staging, sweeps
-from napari_spect.scanner.blur import make_detector
+from napari_spect.scanner import blur, staging, sweeps
 from napari_spect.scanner.camera import Camera
 from napari_spect.scanner.combs import make_combs
+from napari_spect.scanner.detector import make_detector
 from napari_spect.support import checks, threads
 
 _NOTHING = np.zeros((0, 0, 0), np.float32)
@@ -67,14 +67,11 @@ class Projector:
         self._mu = [_NOTHING, _NOTHING]  # staged either way round
         if attenuation is not None and (mu := as_attenuation(attenuation, grid)).any():
             self.attenuates, mu = True, mu.reshape(1, *self.volume)
-            self._mu = [staging.stage(mu, way)[0] for way in (False, True)]
+            self._mu = [staging.stage(mu, way) for way in (False, True)]
         self._combs = combs = make_combs(self.camera, grid)
-        self._detector = make_detector(combs, self.shape, self.camera.bins)
-        # Blur gathered in a sweep may leave the volume along z and partly return.
-        rows = np.where(combs["transposed"], self.shape[-1], self.shape[-2])
-        near = np.maximum(combs["sigma_max"] + rows * combs["sigma_row"], 0)
-        spread = np.sqrt(combs["sigma_max"] ** 2 - near**2) / combs["slice_mm"]
-        self._margin = 1 + math.ceil(1.5 * spread.max())
+        self._detector = make_detector(combs, self.camera.bins)
+        reach = math.ceil(blur.Z_REACH * np.max(combs["sigma_max"] / combs["slice_mm"]))
+        self._gap = reach and reach + blur.Z_BLOCK
         self._parts: dict[tuple[range, int], list[_Part]] = {}
 
     def forward(self, image: Any) -> np.ndarray:
@@ -98,7 +95,7 @@ class Projector:
 
         def sweep(part: _Part) -> None:
             staged = staging.stage(images, part.transposed)
-            plan = self._combs, part.picks, part.slots, *self._detector, self._margin
+            plan = self._combs, part.picks, part.slots, *self._detector, self._gap
             sweeps.forward(staged, mu[part.transposed], *plan, through, out)
 
         n = self._threads(images.shape, views)
@@ -113,7 +110,7 @@ class Projector:
 
         def sweep(part: _Part) -> tuple[np.ndarray, bool]:
             staged = staging.blank(out.shape, part.transposed)
-            plan = self._combs, part.picks, part.slots, *self._detector, self._margin
+            plan = self._combs, part.picks, part.slots, *self._detector, self._gap
             sweeps.backward(stack, mu[part.transposed], *plan, staged)
             return staged, part.transposed
 

@@ -144,7 +144,7 @@ def draw(mean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _outline(body: np.ndarray, spacing: tuple[float, ...]) -> tuple[Any, Any]:
     """(x, y) in mm of the first and last pixel of each row, seen along z."""
-    plane = body.reshape(-1, *body.shape[-2:]).any(axis=0)
+    plane: Any = body.reshape(-1, *body.shape[-2:]).any(axis=0)
     ny, nx = plane.shape
     rows = np.flatnonzero(plane.any(axis=1))
     ends = np.r_[

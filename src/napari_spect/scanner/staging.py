@@ -10,10 +10,10 @@ PAD = WIDTH + 1  # zeros at both ends of a row, so that sweeps need no edge case
 
 
 def blank(shape: tuple[int, ...], transposed: bool) -> np.ndarray:
-    """Zeros as (image, row, slice, padded column), for a stack of this shape."""
+    """Zeros as (row, slice of each image, padded column), for a stack of this shape."""
     n, nz, ny, nx = shape
     rows, columns = (nx, ny) if transposed else (ny, nx)
-    return np.zeros((n, rows, nz, columns + 2 * PAD), np.float32)
+    return np.zeros((rows, n * nz, columns + 2 * PAD), np.float32)
 
 
 def stage(images: np.ndarray, transposed: bool) -> np.ndarray:
@@ -39,9 +39,9 @@ def _add(
     stop: int,
 ) -> None:
     n, nz, ny, nx = images.shape
-    _, rows, _, pitch = staged.shape
+    pitch = staged.shape[2]
     source, target = images.reshape(images.size), staged.reshape(staged.size)
-    step, to_step = nx, nz * pitch
+    step, to_step = nx, n * nz * pitch
     if not staging:
         source, target, step, to_step = target, source, to_step, step
     height, width = (nx, ny) if transposed and not staging else (ny, nx)
@@ -50,7 +50,7 @@ def _add(
     down, right = (1, to_step) if transposed else (to_step, 1)
     for b in range(n):
         for z in range(start, stop):
-            at, to = (b * nz + z) * ny * nx, (b * rows * nz + z) * pitch + PAD
+            at, to = (b * nz + z) * ny * nx, (b * nz + z) * pitch + PAD
             if not staging:
                 at, to = to, at
             for y in range(0, blocks, WIDTH if transposed else 1):

@@ -1,60 +1,17 @@
 """The forward and back projection kernels: one sweep through the image per comb.
 
-Images come staged as (image, row, slice, padded column). A `plane` holds one value
-per slice and ray, inside a border of zeros and `margin` spare slices on either side,
-in which blur can leave the volume and return.
+A `plane` holds one row of rays per lane. Under blur along z, each image's rows have
+`gap` empty ones on either side, and each slab is first gathered in a plane of its own.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
-from napari_spect.scanner import blur
-from napari_spect.scanner.staging import PAD
-from napari_spect.support.simd import WIDTH, exp2, load, preceding, splat, store
+from napari_spect.scanner import blur, detector, rows
+from napari_spect.scanner.rows import CROSSING
+from napari_spect.support.simd import WIDTH, load, splat, store
 from napari_spect.support.threads import helper, kernel
-
-_HALF_STEP = 0.5 * 0.1 * math.log2(math.e)  # 1/cm times mm, to halvings of intensity
-
-
-@helper
-def _crossing(comb: Any, step: int, z: int, shape: tuple[int, ...]) -> Any:
-    """Where a comb crosses a row.
-
-    Returns the flat index of the pixel left of ray 0, the rays' distance from
-    their left pixels, and the first and last ray that meet the image.
-    """
-    slices, pitch = shape[-2:]
-    column = comb.column + step * comb.shear
-    left = math.floor(column)
-    row = comb.first_row + step * comb.turn
-    at = (row * slices + z) * pitch + PAD + left
-    first = max(-1 - left, 0) // WIDTH * WIDTH
-    return at, column - left, first, min(pitch - 2 * PAD - left, comb.rays)
-
-
-@helper
-def _weights(comb: Any, fraction: float) -> Any:
-    """The left and right pixel's share in a ray; a view's combs share each pixel."""
-    left = max(1 - comb.per_view * fraction, 0.0)
-    right = max(1 - comb.per_view * (1 - fraction), 0.0)
-    return splat(left), splat(right)
-
-
-@helper
-def _absorption(comb: Any, fraction: float, sign: float) -> Any:
-    scale = sign * _HALF_STEP * comb.path_mm
-    return splat(scale * (1 - fraction)), splat(scale * fraction)
-
-
-@helper
-def _transmit(mu: np.ndarray, at: int, weights: Any, log2: np.ndarray, ray: int) -> Any:
-    """Carry the rays' log transmission across a row; return it at the row's centre."""
-    half = weights[0] * load(mu, at) + weights[1] * load(mu, at + 1)
-    centre = load(log2, ray) + half
-    store(log2, ray, centre + half)
-    return centre
 
 
 @kernel
@@ -62,22 +19,56 @@ def transmissions(
     mu: np.ndarray, combs: np.ndarray, picks: np.ndarray, out: np.ndarray
 ) -> None:
     """Find log2 of each ray's transmission through the whole image."""
-    rows, slices, _ = mu.shape
+    steps, slices, pitch = mu.shape
+    crossings = np.empty(steps, CROSSING)
     for c in picks:
-        comb = combs[c]
-        for step in range(rows):
-            at, fraction, first, last = _crossing(comb, step, 0, mu.shape)
-            weights = _absorption(comb, fraction, -1.0)
+        rows.cross(combs[c], pitch, crossings)
+        for step in range(steps):
+            at = crossings[step]
+            left, right = splat(-at.mu_left), splat(-at.mu_right)
             for z in range(slices):
-                ray = (c * slices + z) * out.shape[2]
-                for j in range(first, last, WIDTH):
-                    _transmit(mu, at + z * mu.shape[2] + j, weights, out, ray + j)
+                i, ray = rows.index(at, mu, z), (c * slices + z) * out.shape[2]
+                for j in range(at.first, at.last, WIDTH):
+                    rows.transmit(mu, i + j, left, right, out, ray + j)
 
 
 @helper
-def _clear(array: np.ndarray) -> None:
-    for i in range(0, array.size, WIDTH):
+def _workspace(images: np.ndarray, band: np.ndarray, shape: Any, gap: int) -> Any:
+    n, _, slices, bins = shape
+    _, rays, taps = band.shape
+    pitch = rays + 2 * WIDTH
+    planes = np.empty((2, n * (slices + gap) + 2 * gap, pitch), np.float32)
+    # Row 0 weighs the blur across the rays, and the rest the blur along z.
+    weights = np.empty((gap + 2, pitch), np.float32)
+    log2 = np.empty((n * slices, rays), np.float32)
+    line = np.empty((1, (bins // WIDTH + 1) * WIDTH + 2 * taps), np.float32)
+    crossings = np.empty(len(images), CROSSING)
+    return (
+        planes[0],
+        planes[int(gap > 0)],
+        weights[0],
+        weights[1:],
+        log2,
+        line[0],
+        crossings,
+    )
+
+
+@helper
+def _clear(array: np.ndarray, start: int, stop: int) -> None:
+    for i in range(start, stop, WIDTH):
         store(array, i, 0)
+
+
+@helper
+def _row(b: int, z: int, slices: int, gap: int) -> int:
+    return gap + b * (slices + gap) + z
+
+
+@helper
+def _span(crossings: np.ndarray, start: int, stop: int) -> Any:
+    a, b = crossings[start], crossings[stop - 1]
+    return min(a.first, b.first), max(a.last, b.last)
 
 
 @kernel
@@ -89,60 +80,62 @@ def forward(
     slots: np.ndarray,
     first_bin: np.ndarray,
     band: np.ndarray,
-    axial: np.ndarray,
-    margin: int,
+    gap: int,
     through: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add the projection along comb ``picks[n]`` to ``out[:, slots[n]]``."""
-    _, rows, slices, columns = images.shape
-    _, most, taps = band.shape
-    pitch, bins = most + 2 * WIDTH, out.shape[3]
-    plane = np.empty((slices + 2 * margin, pitch), np.float32)
-    spare, weights = np.empty_like(plane), np.empty((2, pitch), np.float32)
-    log2 = np.empty((slices, most), np.float32)
-    values = np.empty(most, np.float32)
-    line = np.empty((bins // WIDTH + 1) * WIDTH + 2 * taps, np.float32)
-    for b in range(len(images)):
-        image = b * rows * slices * columns
-        for n in range(len(picks)):
-            c = picks[n]
-            comb = combs[c]
-            _clear(plane), _clear(spare), _clear(weights)
-            for i in range(0, log2.size if mu.size else 0, WIDTH):
-                store(log2, i, load(through, c * log2.size + i))
-            for start in range(0, rows, comb.slab):
-                if start and comb.blur_steps:
-                    far = blur.slab_middle(comb, start - comb.slab, rows)
-                    near = blur.slab_middle(comb, start, rows)
-                    blur.plan_blur(comb, far, near, weights)
-                    for _ in range(comb.blur_steps):
-                        blur.blur_once(plane, spare, weights, comb.rays, np.intp(1))
-                        plane, spare = spare, plane
+    """Add the projection along comb ``picks[p]`` to ``out[:, slots[p]]``."""
+    n, _, slices, bins = out.shape
+    plane, slab, weights, bells, log2, line, crossings = _workspace(
+        images, band, out.shape, gap
+    )
+    pitch, taps, zero = plane.shape[1], band.shape[2], np.intp(0)
+    _clear(slab, zero, slab.size)
+    for p in range(len(picks)):
+        c = picks[p]
+        comb = combs[c]
+        rows.cross(comb, images.shape[2], crossings)
+        _clear(plane, zero, plane.size)
+        _clear(weights, zero, pitch)
+        size = through.size // len(combs)
+        for b in range(n):
+            for i in range(0, size, WIDTH):
+                store(log2, b * size + i, load(through, c * size + i))
+        for start in range(0, comb.rows, comb.slab):
+            stop = min(start + comb.slab, comb.rows)
+            first, last = _span(crossings, start, stop)
+            blurs = comb.blur_steps if start else 0
+            if blurs:
+                blur.plan_across(comb, start, weights)
+            reach = blur.plan_along(comb, start, first, last, bells) if gap else 0
+            for b in range(n):
                 for z in range(slices):
-                    ray = (z + margin) * pitch + WIDTH
-                    for step in range(start, min(start + comb.slab, rows)):
-                        at, fraction, first, last = _crossing(
-                            comb, step, z, images.shape
+                    row, lane = _row(b, z, slices, gap) * pitch, b * slices + z
+                    for _ in range(blurs):
+                        blur.blur_across(plane, row, weights, comb.rays, zero > 0)
+                    if gap:
+                        _clear(slab, row + WIDTH + first, row + WIDTH + last)
+                    for step in range(start, stop):
+                        rows.gather(
+                            crossings[step],
+                            images,
+                            lane,
+                            mu,
+                            z,
+                            log2,
+                            slab,
+                            row + WIDTH,
                         )
-                        left, right = _weights(comb, fraction)
-                        absorb = _absorption(comb, fraction, 1.0)
-                        for j in range(first, last, WIDTH):
-                            value = left * load(images, image + at + j)
-                            value = value + right * load(images, image + at + j + 1)
-                            if mu.size:
-                                value = value * exp2(
-                                    _transmit(mu, at + j, absorb, log2, z * most + j)
-                                )
-                            store(plane, ray + j, load(plane, ray + j) + value)
+                for z in range(0, slices if gap else 0, blur.Z_BLOCK):
+                    row = _row(b, z, slices, gap) * pitch
+                    blur.blur_along(slab, plane, row, bells, reach, first, last)
+        for b in range(n):
             for z in range(slices):
-                blur.blur_slices(
-                    plane, z + margin, axial[c], comb.rays, values, np.intp(0)
-                )
-                _clear(line)
-                blur.rays_to_bins(values, first_bin[c], band[c], comb.rays, line)
+                _clear(line, zero, line.size)
+                values, sums = plane[_row(b, z, slices, gap)], out[b, slots[p], z]
+                detector.rays_to_bins(values, first_bin[c], band[c], comb.rays, line)
                 for i in range(bins):
-                    out[b, slots[n], z, i] += line[taps + i]
+                    sums[i] += line[np.uintp(taps + i)]
 
 
 @kernel
@@ -154,59 +147,58 @@ def backward(
     slots: np.ndarray,
     first_bin: np.ndarray,
     band: np.ndarray,
-    axial: np.ndarray,
-    margin: int,
+    gap: int,
     images: np.ndarray,
 ) -> None:
     """The adjoint of `forward`: each of its steps transposed, in reverse order."""
-    _, rows, slices, columns = images.shape
-    _, most, taps = band.shape
-    pitch, bins = most + 2 * WIDTH, projections.shape[3]
-    plane = np.empty((slices + 2 * margin, pitch), np.float32)
-    spare, weights = np.empty_like(plane), np.empty((2, pitch), np.float32)
-    log2 = np.empty((slices, most), np.float32)
-    line = np.empty((bins // WIDTH + 1) * WIDTH + 2 * taps, np.float32)
-    _clear(line)
-    for b in range(len(images)):
-        image = b * rows * slices * columns
-        for n in range(len(picks)):
-            c = picks[n]
-            comb = combs[c]
-            _clear(plane), _clear(spare), _clear(weights), _clear(log2)
+    n, _, slices, bins = projections.shape
+    plane, slab, weights, bells, log2, line, crossings = _workspace(
+        images, band, projections.shape, gap
+    )
+    pitch, taps, zero = plane.shape[1], band.shape[2], np.intp(0)
+    _clear(slab, zero, slab.size)
+    _clear(line, zero, line.size)
+    for p in range(len(picks)):
+        c = picks[p]
+        comb = combs[c]
+        rows.cross(comb, images.shape[2], crossings)
+        _clear(plane, zero, plane.size)
+        _clear(weights, zero, pitch)
+        _clear(log2, zero, log2.size if mu.size else zero)
+        for b in range(n):
             for z in range(slices):
+                values, given = (
+                    plane[_row(b, z, slices, gap)],
+                    projections[b, slots[p], z],
+                )
                 for i in range(bins):
-                    line[taps + i] = projections[b, slots[n], z, i]
-                blur.bins_to_rays(
-                    line, first_bin[c], band[c], comb.rays, spare[z + margin]
-                )
-            for z in range(1, len(plane) - 1):
-                blur.blur_slices(
-                    spare, z, axial[c], comb.rays, plane, z * pitch + WIDTH
-                )
-            for start in range((rows - 1) // comb.slab * comb.slab, -1, -comb.slab):
+                    line[np.uintp(taps + i)] = given[i]
+                detector.bins_to_rays(line, first_bin[c], band[c], comb.rays, values)
+        for start in range((comb.rows - 1) // comb.slab * comb.slab, -1, -comb.slab):
+            stop = min(start + comb.slab, comb.rows)
+            first, last = _span(crossings, start, stop)
+            blurs = comb.blur_steps if start else 0
+            if blurs:
+                blur.plan_across(comb, start, weights)
+            reach = blur.plan_along(comb, start, first, last, bells) if gap else 0
+            for b in range(n):
+                for z in range(0, slices if gap else 0, blur.Z_BLOCK):
+                    row = _row(b, z, slices, gap) * pitch
+                    for at in range(row, row + blur.Z_BLOCK * pitch, pitch):
+                        _clear(slab, at + WIDTH + first, at + WIDTH + last)
+                    blur.blur_along(plane, slab, row, bells, reach, first, last)
                 for z in range(slices):
-                    ray = (z + margin) * pitch + WIDTH
-                    for step in range(min(start + comb.slab, rows) - 1, start - 1, -1):
-                        at, fraction, first, last = _crossing(
-                            comb, step, z, images.shape
+                    row, lane = _row(b, z, slices, gap) * pitch, b * slices + z
+                    for step in range(stop - 1, start - 1, -1):
+                        rows.spread(
+                            crossings[step],
+                            images,
+                            lane,
+                            mu,
+                            z,
+                            log2,
+                            slab,
+                            row + WIDTH,
                         )
-                        left, right = _weights(comb, fraction)
-                        absorb = _absorption(comb, fraction, -1.0)
-                        earlier = splat(0)
-                        for j in range(first, last, WIDTH):
-                            value = load(plane, ray + j)
-                            if mu.size:
-                                value = value * exp2(
-                                    _transmit(mu, at + j, absorb, log2, z * most + j)
-                                )
-                            sums = load(images, image + at + j) + left * value
-                            sums = sums + right * preceding(earlier, value)
-                            store(images, image + at + j, sums)
-                            earlier = value
-                if start and comb.blur_steps:
-                    far = blur.slab_middle(comb, start - comb.slab, rows)
-                    near = blur.slab_middle(comb, start, rows)
-                    blur.plan_blur(comb, far, near, weights)
-                    for _ in range(comb.blur_steps):
-                        blur.blur_once(plane, spare, weights, comb.rays, np.intp(0))
-                        plane, spare = spare, plane
+                    for _ in range(blurs):
+                        blur.blur_across(plane, row, weights, comb.rays, zero == 0)

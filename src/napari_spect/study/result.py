@@ -86,7 +86,7 @@ class Sweep:
         else:
             text += f"; its RMSE is {100 * excess:.1f} % above the least"
         if not self.bracketed:
-            text += ", but that lies at the end of the range, so the true best may be beyond"
+            text += ", but that is the end of the range: the true best may lie beyond"
         if self.unconverged:
             text += f" ({self.unconverged} reconstructions did not converge)"
         return f"{text}."

@@ -1,7 +1,7 @@
 """Noise draws of one phantom, reconstructed and compared with it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -73,7 +73,7 @@ def make_seeds(rng: Any, draws: int) -> list[int]:
 
 def in_order(
     task: Callable[[Any], R], items: Sequence[Any], executor: Executor | None
-) -> Iterator[R]:
+) -> Generator[R, None, None]:
     """Map on an executor, or on this machine's threads, with few results waiting."""
     if executor is None and (len(items) == 1 or threads.available() == 1):
         yield from map(task, items)

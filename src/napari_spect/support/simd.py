@@ -25,6 +25,7 @@ from numba.extending import (
 
 WIDTH = 8
 
+_intrinsic: Any = intrinsic  # callers leave out the first, compile-time argument
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(_INT, WIDTH)
@@ -109,13 +110,13 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
-@intrinsic
+@_intrinsic
 def splat(_: Any, number: Any) -> Any:
     """Eight copies of a number."""
     return _emit(vector, (number,), lambda code: code.vector(0))
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """``array.flat[index : index + 8]``."""
 
@@ -125,7 +126,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _emit(vector, (array, index), write)
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """``array.flat[index : index + 8] = value``."""
 
@@ -135,13 +136,13 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return _emit(types.void, (array, index, value), write)
 
 
-@intrinsic
+@_intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """The greater of each pair."""
     return _emit(vector, (a, b), lambda c: c.maximum(c.vector(0), c.vector(1)))
 
 
-@intrinsic
+@_intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of the eight values."""
 
@@ -155,7 +156,7 @@ def total(_: Any, value: Any) -> Any:
     return _emit(types.float32, (value,), write)
 
 
-@intrinsic
+@_intrinsic
 def preceding(_: Any, earlier: Any, value: Any) -> Any:
     """Each value's left neighbour: the last of `earlier`, then seven of `value`."""
 
@@ -166,7 +167,7 @@ def preceding(_: Any, earlier: Any, value: Any) -> Any:
     return _emit(vector, (earlier, value), write)
 
 
-@intrinsic
+@_intrinsic
 def exp2(_: Any, power: Any) -> Any:
     """``2 ** power`` to 5 digits: a polynomial for the fraction, bits for the rest."""
 
@@ -183,7 +184,7 @@ def exp2(_: Any, power: Any) -> Any:
     return _emit(vector, (power,), write)
 
 
-@intrinsic
+@_intrinsic
 def add_transposed(
     _: Any, source: Any, at: Any, pitch: Any, target: Any, to: Any, to_pitch: Any
 ) -> Any:

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -17,28 +17,24 @@ import numba
 T = TypeVar("T")
 R = TypeVar("R")
 
+_compile: Any = partial(
+    numba.njit, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True
+)
 _NAME = "napari-spect"
 _WORTH_A_THREAD = 400_000  # values touched; below this the hand-over costs more
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, and keep the result on disk if possible."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return _compile(nogil=True, cache=True)(function)
     except RuntimeError:  # neither the install nor the user's cache can be written
-        return numba.njit(**options)(function)
+        return _compile(nogil=True)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Make `function` callable from kernels only, which halves its compile time."""
-    return numba.njit(
-        error_model="numpy",
-        fastmath={"contract"},
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        forceinline=True,
-    )(function)
+    """Compile `function` into the kernels that call it; Python cannot."""
+    return _compile(no_cpython_wrapper=True, forceinline=True)(function)
 
 
 def available(work: float = float("inf")) -> int:

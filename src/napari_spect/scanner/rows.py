@@ -1,0 +1,128 @@
+"""A comb's way through one image row: interpolation and attenuation.
+
+Images come staged as (row, lane, padded column); a lane is one slice of one image.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from napari_spect.scanner.staging import PAD
+from napari_spect.support.simd import WIDTH, exp2, load, preceding, splat, store
+from napari_spect.support.threads import helper
+
+CROSSING = np.dtype(
+    [
+        ("row", "i8"),
+        ("column", "i8"),  # of the padded row: the pixel left of ray 0
+        ("first", "i8"),  # the range of rays that meet the image
+        ("last", "i8"),
+        ("left", "f4"),  # the shares of the pixels on either side in a ray
+        ("right", "f4"),
+        ("mu_left", "f4"),  # the same for attenuation, to log2 over half a row
+        ("mu_right", "f4"),
+    ]
+)
+_HALF_ROW = 0.5 * 0.1 * math.log2(math.e)  # from 1/cm times mm
+
+
+@helper
+def cross(comb: Any, pitch: int, crossings: np.ndarray) -> None:
+    """Work out where a comb crosses each row."""
+    for step in range(comb.rows):
+        at, position = crossings[step], comb.column + step * comb.shear
+        left = math.floor(position)
+        right = position - left
+        at.row, at.column = comb.first_row + step * comb.turn, PAD + left
+        at.first = max(-1 - left, 0) & -WIDTH
+        at.last = min(pitch - 2 * PAD - left, comb.rays)
+        # The combs of a view share each pixel between them.
+        at.left = max(1 - comb.per_view * right, 0.0)
+        at.right = max(1 - comb.per_view * (1 - right), 0.0)
+        at.mu_left = _HALF_ROW * comb.path_mm * (1 - right)
+        at.mu_right = _HALF_ROW * comb.path_mm * right
+
+
+@helper
+def index(at: Any, staged: np.ndarray, lane: int) -> int:
+    """The flat index of the pixel left of ray 0."""
+    return (at.row * staged.shape[1] + lane) * staged.shape[2] + at.column
+
+
+@helper
+def transmit(
+    mu: np.ndarray, i: int, left: Any, right: Any, log2: np.ndarray, ray: int
+) -> Any:
+    """Carry eight rays' log transmission across a row; return it at the centre."""
+    half = left * load(mu, i) + right * load(mu, i + 1)
+    centre = load(log2, ray) + half
+    store(log2, ray, centre + half)
+    return centre
+
+
+@helper
+def gather(
+    at: Any,
+    images: np.ndarray,
+    lane: int,
+    mu: np.ndarray,
+    z: int,
+    log2: np.ndarray,
+    plane: np.ndarray,
+    ray: int,
+) -> None:
+    """Add one row of one lane to the rays that start at index `ray`."""
+    i, left, right = index(at, images, lane), splat(at.left), splat(at.right)
+    if mu.size:
+        m, mu_left, mu_right = index(at, mu, z), splat(at.mu_left), splat(at.mu_right)
+        own = lane * log2.shape[1]
+        for j in range(at.first, at.last, WIDTH):
+            share = exp2(transmit(mu, m + j, mu_left, mu_right, log2, own + j))
+            value = left * load(images, i + j) + right * load(images, i + j + 1)
+            store(plane, ray + j, load(plane, ray + j) + share * value)
+    elif at.left and at.right:
+        for j in range(at.first, at.last, WIDTH):
+            value = load(plane, ray + j) + left * load(images, i + j)
+            store(plane, ray + j, value + right * load(images, i + j + 1))
+    else:
+        i, share = i + (at.right > 0), left + right
+        for j in range(at.first, at.last, WIDTH):
+            store(plane, ray + j, load(plane, ray + j) + share * load(images, i + j))
+
+
+@helper
+def spread(
+    at: Any,
+    images: np.ndarray,
+    lane: int,
+    mu: np.ndarray,
+    z: int,
+    log2: np.ndarray,
+    plane: np.ndarray,
+    ray: int,
+) -> None:
+    """The adjoint of `gather`."""
+    i, left, right = index(at, images, lane), splat(at.left), splat(at.right)
+    if mu.size:
+        m, mu_left, mu_right = index(at, mu, z), splat(-at.mu_left), splat(-at.mu_right)
+        own, earlier = lane * log2.shape[1], splat(0)
+        for j in range(at.first, at.last, WIDTH):
+            share = exp2(transmit(mu, m + j, mu_left, mu_right, log2, own + j))
+            value = share * load(plane, ray + j)
+            sums = load(images, i + j) + left * value
+            store(images, i + j, sums + right * preceding(earlier, value))
+            earlier = value
+        return
+    # Without attenuation any ray can come first, so follow the row's own vectors.
+    start = i - at.column + PAD
+    ray += PAD - at.column - start
+    pixels = range(start, start + images.shape[2] - 2 * PAD, WIDTH)
+    if at.left and at.right:
+        for k in pixels:
+            sums = load(images, k) + left * load(plane, ray + k)
+            store(images, k, sums + right * load(plane, ray + k - 1))
+    else:
+        ray, share = ray - (at.right > 0), left + right
+        for k in pixels:
+            store(images, k, load(images, k) + share * load(plane, ray + k))
