@@ -19,19 +19,20 @@ from napari_spect.recon.baselines import osem
 from napari_spect.recon.problem import Problem
 from napari_spect.recon.solver import Solver
 from napari_spect.scanner.scan import Scan, require_scan
+from napari_spect.scanner.simulate import draw
 from napari_spect.study.dispersion import dispersion
-from napari_spect.study.stand_in import stand_in
+from napari_spect.study.stand_in import downhill, stand_in
 from napari_spect.study.trials import make_seeds
-from napari_spect.study.tune import starting_point, tune
+from napari_spect.study.tune import starting_point
 from napari_spect.support import checks
 from napari_spect.support.progress import Progress, Report, part, reporter
 
 SHARPER = 2.4  # the pilot's λ is this many times smaller than the one sought
-OUTLINE = 0.2  # of the typical activity: what lies below is not object
+OUTLINE = 0.03  # of the typical activity: what lies below is not object
 _STRIDE = 1.7  # a round removes only about half of λ's error, so steps are stretched
 _SETTLED = math.log(1.15)
 _MOST_ROUNDS = 6
-_TOLERANCE = 0.02
+_TOLERANCE, _PASSES = 0.02, 50  # a pilot may be rough
 
 
 def lambda_from_scan(
@@ -95,17 +96,21 @@ class Pilot:
         solver, lam = Solver(Problem.of(scan), start), start.value
         for k in range(_MOST_ROUNDS):
             stage = part(report, 1 - 0.6**k, 1 - 0.6 ** (k + 1))
-            for _ in solver.passes(lam / SHARPER / start.value, _TOLERANCE):
+            for _ in solver.passes(lam / SHARPER / start.value, _TOLERANCE, _PASSES):
                 stage(0)
             phantom = _outlined(solver.images[0], scan)
-            guess = replace(start, value=lam, n_pixels=int(phantom.mask.sum()))
-            gap = math.log(
-                tune(stand_in(phantom, scan), guess, seed, stage).value / lam
-            )
+            trial, guess = stand_in(phantom, scan), replace(start, value=lam)
+            gap = math.log(downhill(trial, guess, 2, seed, stage) / lam)
             lam *= math.exp(np.clip(_STRIDE * gap, -2, 2))
             if abs(gap) < _SETTLED:
                 break
         return cls(scan, spread, phantom, lam, seed)
+
+    def of_phantom(self, phantom: Phantom, report: Report) -> "Pilot":
+        """The pilot that would have come out, were this phantom the scan's object."""
+        mean = stand_in(phantom, self.scan).mean
+        counts = draw(mean.counts, np.random.default_rng(self.seed))
+        return Pilot.of(mean.with_counts(counts), self.seed, report)
 
     def best(self, prior: str, report: Report) -> Estimate:
         """The λ of least RMSE that the scan itself points to."""
@@ -116,7 +121,7 @@ class Pilot:
     def tuned_on(self, phantom: Phantom, prior: str, report: Report) -> Estimate:
         """The λ of least RMSE, were this phantom the scan's object."""
         trial, start = stand_in(phantom, self.scan), starting_point(phantom, prior)
-        return self._for_scan(tune(trial, start, self.seed, report).value, prior)
+        return self._for_scan(downhill(trial, start, 8, self.seed, report), prior)
 
     @property
     def remark(self) -> str:

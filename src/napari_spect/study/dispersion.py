@@ -6,8 +6,8 @@ import numpy as np
 
 from napari_spect.scanner.scan import Scan
 
-_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1], np.float32)  # from view to view
-_VIEWS_PER_SAMPLE = 3.17  # the sum of that filter's squared autocorrelations
+_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1], np.float32)
+_BLUR_STEPS = 1.6  # the blur's sigma, in steps of the object's rim
 _DOUBT = 3.0  # standard errors within which counts are taken at face value
 
 
@@ -18,33 +18,47 @@ def dispersion(scan: Scan) -> float:
     bins are blurred by more than the rim's step, what still changes abruptly from view
     to view is noise. This needs no model of attenuation, blur or scatter.
     """
-    from scipy import ndimage
-
-    views, bins = scan.camera.views, scan.counts.shape[-1]
     runs, step = _even_runs(scan.camera.angles)
     if not runs.any():
         return 1.0
-    counts = scan.counts.reshape(views, -1, bins).astype(np.float32)
-    unit = counts.max()
-    counts /= unit
-    sigma = max(1.2 * _reach(counts) * step, 1.0)
+    unit = float(scan.counts.max())
+    counts = np.divide(scan.counts, unit, dtype=np.float32)
+    counts = counts.reshape(len(counts), -1, counts.shape[-1])
+    sigma = max(_BLUR_STEPS * _reach(counts) * step, 1.0)
     lags = np.arange(-math.ceil(4 * sigma), math.ceil(4 * sigma) + 1)
-    blur = np.exp(-0.5 * (lags / sigma) ** 2)
+    # Sharp shadows do change abruptly, but a collimator keeps them out of the finest
+    # detail along the bins. So counts that pass as Poisson there are Poisson too.
+    for along_bins in _DIFFERENCE, np.exp(-0.5 * (lags / sigma) ** 2):
+        ratio, error = _noise(counts, runs, along_bins)
+        if abs(math.log(ratio * unit)) <= _DOUBT * error:
+            return 1.0
+    return ratio * unit
+
+
+def _noise(
+    counts: np.ndarray, runs: np.ndarray, along_bins: np.ndarray
+) -> tuple[float, float]:
+    """The filtered counts' power over Poisson's, and its relative standard error."""
+    from scipy import ndimage
 
     def filtered(power: int) -> np.ndarray:
-        along = ndimage.correlate1d(counts, blur**power, axis=2, mode="constant")
-        return ndimage.correlate1d(along, _DIFFERENCE**power, axis=0)[3:-3][runs]
+        rows = ndimage.correlate1d(counts, along_bins**power, axis=2, mode="constant")
+        return ndimage.correlate1d(rows, _DIFFERENCE**power, axis=0)[3:-3][runs]
 
-    found, expected = filtered(1) ** 2, filtered(2)
-    power, poisson = found.sum(axis=(1, 2)), expected.sum(axis=(1, 2))
+    expected = filtered(2).astype(float) + 1e-30
+    found, poisson = np.sum(filtered(1) ** 2, axis=(1, 2)), expected.sum(axis=(1, 2))
     # A change of head or a lost frame is a jump, but no noise.
-    calm = power <= 8 * np.median(power / (poisson + 1e-30)) * poisson
-    if not poisson[calm].any():
-        return 1.0
-    ratio = max(power[calm].sum() / poisson[calm].sum(), 1e-7) * float(unit)
-    places = poisson.sum(dtype=float) ** 2 / np.square(expected).sum(dtype=float)
-    samples = places / (_VIEWS_PER_SAMPLE * math.sqrt(2 * math.pi) * sigma)
-    return float(ratio) if abs(math.log(ratio)) > _DOUBT * (2 / samples) ** 0.5 else 1.0
+    calm = found / poisson <= 8 * np.median(found / poisson)
+    ratio = found[calm].sum() / poisson[calm].sum()
+    places = expected.sum() ** 2 / np.square(expected).sum()
+    samples = places / (_span(_DIFFERENCE) * _span(along_bins))
+    return max(float(ratio), 1e-7), math.sqrt(2 / samples)
+
+
+def _span(kernel: np.ndarray) -> float:
+    """How many filtered values make one independent sample of their power."""
+    correlation = np.correlate(kernel, kernel, "full")
+    return float(np.sum((correlation / correlation.max()) ** 2))
 
 
 def _even_runs(angles_deg: np.ndarray) -> tuple[np.ndarray, float]:

@@ -32,8 +32,9 @@ def transfer_lambda(
 
     The phantom is brought to the scan's grid and activity level, and to the size of
     its object. Eq. 8 is applied there, and tuned for the scan's camera and noise. If
-    that λ is not near the one of `lambda_from_scan`, the phantom is unlike the object,
-    and the scan's own λ takes its place. The `note` says which, and by what factor.
+    `lambda_from_scan` agrees neither with that λ nor with its own result on a scan of
+    the phantom, the phantom is unlike the object, and the scan's λ takes its place.
+    The `note` says which, and by what factor.
 
     Parameters
     ----------
@@ -62,12 +63,16 @@ def transfer_lambda(
     scan, prior = require_scan(scan), checks.choice("prior", prior, PRIORS)
     training = prepare_phantom(phantom)
     with reporter(progress, "Transferring λ") as report:
-        pilot = Pilot.of(scan, rng, part(report, 0, 0.6))
-        own = pilot.best(prior, part(report, 0.6, 0.7))
+        pilot = Pilot.of(scan, rng, part(report, 0, 0.4))
+        own = pilot.best(prior, part(report, 0.4, 0.5))
         placed = in_place_of(pilot.phantom, training)
-        learnt = pilot.tuned_on(placed, prior, part(report, 0.7, 1))
-    ratio = learnt.value / own.value
-    if 1 / ALIKE <= ratio <= ALIKE:
+        learnt = pilot.tuned_on(placed, prior, part(report, 0.5, 0.6))
+        ratio = learnt.value / own.value
+        # The scan's own λ may be the one that errs. A like phantom's scan errs alike.
+        alike = _near_one(ratio) or _near_one(
+            pilot.of_phantom(placed, part(report, 0.6, 1)).lam / pilot.lam
+        )
+    if alike:
         factor = learnt.value / closed_form(placed, prior).value
         note = (
             f"The scan bears {training.name!r} out: λ is {factor:.2g} times its closed "
@@ -116,6 +121,10 @@ def in_place_of(target: Phantom, training: Phantom) -> Phantom:
     inside = (mask > 0) & data.any(axis=(1, 2), keepdims=True)
     data = data.reshape(target.data.shape) * (target.data.sum() / data.sum())
     return Phantom(data, target.grid, training.name, mask=inside.reshape(data.shape))
+
+
+def _near_one(ratio: float) -> bool:
+    return 1 / ALIKE <= ratio <= ALIKE
 
 
 def _as_volume(values: np.ndarray) -> np.ndarray:
