@@ -1,5 +1,7 @@
 """Five walks through the real widgets, as a new user would take them."""
 
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,18 +133,29 @@ def test_a_dropped_scan_to_a_saved_result(
     assert qapp.clipboard().text() == settings
 
 
-def test_a_volume_is_cancelled_and_started_again(viewer, dock, press, qtbot):
+def test_a_volume_is_cancelled_and_started_again(
+    viewer, dock, press, qtbot, monkeypatch
+):
+    go_on, at = threading.Event(), spect.Explorer.at
+
+    def pausing(explorer, factor):
+        """However fast the machine, Cancel comes half-way."""
+        for image in at(explorer, factor):
+            yield image
+            go_on.wait(120)
+
+    monkeypatch.setattr(spect.Explorer, "at", pausing)
     viewer.open_sample("napari-spect", "hoffman_3d")
     dock.phantom.pixel_mm.value, dock.simulate.counts.value = 4, 5e6
     press(dock.estimate.run, dock.simulate.run)
     before = list(viewer.layers)
 
-    # The first image on view is far from converged, so Cancel comes half-way.
     press(dock.reconstruct.run, wait=False)
     assert not dock.simulate.run.button.enabled
     qtbot.waitUntil(lambda: len(viewer.layers) > len(before), timeout=120_000)
-    assert dock.runner.busy
+    assert "converging" in dock.reconstruct.run.note.value
     dock.runner.cancel_button.native.click()
+    go_on.set()
     assert dock.reconstruct.run.note.value == "Cancelled."
     assert list(viewer.layers) == before
 

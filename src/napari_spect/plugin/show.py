@@ -57,7 +57,9 @@ def show(thing: Any, viewer: Any = None) -> list[Layer]:
 
     if role == "sweep":
         nearest = abs(np.log(thing.table["lam"] / thing.best)).argmin()
-        viewer.dims.set_point(viewer.dims.ndim - main.ndim, nearest)
+        axis = viewer.dims.ndim - main.ndim
+        viewer.dims.set_point(axis, nearest)
+        viewer.dims.set_axis_label(axis, "λ")
     elif is_first and role in ("scan", "reconstruction"):
         viewer.reset_view()  # the one lies beside the other
     return layers

@@ -1,6 +1,7 @@
 """Step 4: reconstruct, turn λ up and down, and take the result elsewhere."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from magicgui.widgets import CheckBox, Slider
@@ -148,7 +149,7 @@ class ReconstructStep(Step):
         if method == "map":
             self.live = LiveImage(self.viewer, scan, self._lam(), truth, self._report)
             self.slider.value = 0
-            return self.live.task(self._finish)
+            return replace(self.live.task(self._finish), focus=self.slider)
         options = {"fwhm_mm": self.fwhm.read()}
         if method == "osem":
             options |= {"iterations": self.iterations.read()}
@@ -166,7 +167,8 @@ class ReconstructStep(Step):
     def _report(self, live: LiveImage) -> None:
         result = live.result
         lam = "per label" if result.lam.per_label else f"= {result.lam.value:.4g}"
-        state = "converged in" if result.converged else "NOT converged after"
+        unfinished = "converging:" if self.runner.busy else "NOT converged after"
+        state = "converged in" if result.converged else unfinished
         text = f"λ {lam}, {state} {result.passes} passes."
         self.run.note.say(_headline(live.rmse) + text)
 
@@ -180,6 +182,7 @@ class ReconstructStep(Step):
     def _finish(self) -> None:
         assert self.live is not None
         self.run.last, self.export.image = self.live.record(), self.live.call()
+        self._report(self.live)
         self._catch_up()
 
     def _forget(self) -> None:
