@@ -40,8 +40,8 @@ class Solver:
         self._least = problem.level.astype(np.float32) + np.float32(1e-12)
         self._typical_count = _typical(problem.counts) + np.float32(1e-12)
         self._total_count = problem.counts.sum(axis=(1, 2, 3)) + np.float32(1e-12)
-        hits = max(np.count_nonzero(problem.counts), 1)
-        self._bins_per_hit = float(problem.counts.size / hits)
+        hits = int(np.count_nonzero(problem.counts)) or 1
+        self._bins_per_hit = problem.counts.size / hits
         self._ratios = np.ones_like(problem.counts)
         arrays = np.zeros((5, *self._x.shape), np.float32)
         self._slope, self._pull, self._step, self._momentum, self._velocity = arrays
@@ -101,38 +101,28 @@ class Solver:
             self._update(steps.update_pixels_roughly, self._x, *args, self._stiffness())
 
     def _descend(self, weight: np.ndarray, tolerance: float) -> Iterator[float]:
-        problem, n = self.problem, len(self._subsets)
-        data = problem.counts, problem.background, self._ratios
-        floor = 3e-4 * self._typical_count
-        watch, before = Watch(len(self._x)), np.empty_like(self._x)
+        x, watch = self._x, Watch(len(self._x))
         self._velocity[:] = 0
-        distance = np.inf
+        before, distance = np.empty_like(x), np.inf
         while distance >= tolerance:
-            np.copyto(before, self._x)
+            np.copyto(before, x)
             pace = self._plan(weight, watch.caution)
             for views in self._shuffled():
-                fall = problem.projector.project(self._x, views)
-                steps.update_ratios(
-                    fall, *data, views.start, views.step, pace.agility, floor
-                )
-                change = self._back_project(fall, views)
-                args = (
-                    self._velocity,
-                    self._slope,
-                    change,
-                    n,
-                    self._prior_pull(),
-                    weight,
-                )
-                self._update(
-                    steps.update_pixels, self._x, *args, self._step, self._momentum
-                )
-            before -= self._x
-            moved = np.sqrt(
-                _dot(before, before) / (_dot(self._x, self._x) + self._least**2)
-            )
+                self._visit(views, weight, pace.agility)
+            before -= x
+            moved = np.sqrt(_dot(before, before) / (_dot(x, x) + self._least**2))
             distance = watch.distance(moved, pace.memory)
             yield distance
+
+    def _visit(self, views: range, weight: np.ndarray, agility: np.ndarray) -> None:
+        """Renew one subset's ratios, and take a step."""
+        problem, floor = self.problem, 3e-4 * self._typical_count
+        fall = problem.projector.project(self._x, views)
+        bins = problem.counts, problem.background, self._ratios, views.start, views.step
+        steps.update_ratios(fall, *bins, agility, floor)
+        data = self._slope, self._back_project(fall, views), len(self._subsets)
+        motion = self._x, self._velocity, self._step, self._momentum
+        self._update(steps.update_pixels, *motion, *data, self._prior_pull(), weight)
 
     def _plan(self, weight: np.ndarray, caution: np.ndarray) -> planning.Pace:
         """Set each pixel's step and momentum for one pass."""
@@ -145,7 +135,7 @@ class Solver:
         room = self._level(planning.headroom(x, level, out=self._pull))
         # The MAP image predicts no more counts than were seen. Steps that grew with an
         # image that overshoots this would feed the overshoot.
-        excess = _dot(self.problem.seen, x) / (self._total_count)
+        excess = _dot(self.problem.seen, x) / self._total_count
         boldness = caution * pace.boldness / np.maximum(excess, 1)
         args = room, self._seen, stiffness, weight, boldness
         self._update(steps.plan_steps, *args, self._step, self._momentum)

@@ -74,13 +74,13 @@ def plan_steps(
 def update_pixels(
     x: np.ndarray,
     velocity: np.ndarray,
+    step: np.ndarray,
+    momentum: np.ndarray,
     slope: np.ndarray,
     change: np.ndarray,
     subsets: float,
     pull: np.ndarray,
     weight: np.ndarray,
-    step: np.ndarray,
-    momentum: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
