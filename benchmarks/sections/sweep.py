@@ -18,8 +18,9 @@ def run(quick):
         ours = both_ways("spect", "sweep", phantom=phantom, **options)
         found = truth.sweep_distances(phantom, **options)
         lams = ours[0]["lams"][::-1]
-        scans = [spect.simulate(phantom, rng=k, **scanner) for k in range(DRAWS)]
-        one, many, moved = baseline(scans, lams)
+        scan = spect.simulate(phantom, rng=0, **scanner)
+        moved = max(truth.true_map(scan, lam)[1] for lam in lams)
+        one, many = baseline(phantom, scan, lams)
 
         name = f"{len(found)} reconstructions, {name}"
         alone = one["set_up"] + one["solve"] * draws / DRAWS
@@ -45,33 +46,29 @@ def run(quick):
     yield (
         "Each is judged against the true MAP of its own system model. For ours that is "
         f"our solver at a tolerance of {truth.TIGHT:.2%}, which L-BFGS-B checks on "
-        f"{DRAWS} draws."
+        "one draw. The baseline's counts are drawn through its own matrix."
     )
 
 
-def baseline(scans, lams):
-    """Its runs alone and on every core, and how far L-BFGS-B moved our true MAPs."""
-    first, camera = scans[0], scans[0].camera
+def baseline(phantom, scan, lams):
+    """Its run alone, and its runs on every core at once."""
+    camera = scan.camera
     geometry = {
-        "shape": first.grid.shape,
+        "shape": scan.grid.shape,
         "pixel_mm": camera.bin_mm,
         "angles": camera.angles,
         "bins": camera.bins,
         "radius_mm": camera.radius_mm,
-        "mu": first.attenuation,
+        "mu": scan.attenuation,
         "blur": camera.blur and (camera.blur.slope, camera.blur.sigma0_mm),
     }
-    shared = {"geometry": geometry, "betas": cases.beta(lams, first)}
-    jobs, moved = [], []
-    for scan in scans:
-        maps, moves = zip(*(truth.true_map(scan, lam) for lam in lams), strict=True)
-        starts = scan.sensitivity * np.array(maps)
-        jobs.append(shared | {"counts": scan.counts, "starts": starts})
-        moved += moves
-    draws, truths = [s.counts for s in scans], at_once("scipy", "true_maps", jobs)
+    shared = {"geometry": geometry, "betas": cases.beta(lams, scan)}
+    image = scan.sensitivity * phantom.data
+    jobs = [shared | {"image": image, "seed": seed} for seed in range(DRAWS)]
+    draws, truths = zip(*at_once("scipy", "true_maps", jobs), strict=True)
     one = call("scipy", "sweep", draws=draws, truths=truths, **shared)
     each = [
         shared | {"draws": [draws[k % DRAWS]], "truths": [truths[k % DRAWS]]}
         for k in range(CORES)
     ]
-    return one, at_once("scipy", "sweep", each), max(moved)
+    return one, at_once("scipy", "sweep", each)

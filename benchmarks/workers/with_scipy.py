@@ -1,5 +1,7 @@
 """The sparse baseline: H as a float32 CSR matrix, solved by scaled L-BFGS-B."""
 
+from itertools import accumulate
+
 import numpy as np
 from lbfgs import Objective
 from meter import Clock, distance, serve, timed
@@ -62,11 +64,16 @@ def operators(geometry):
     return forward, back, back(np.ones(h.shape[0], np.float32))
 
 
-def true_maps(geometry, counts, betas, starts):
-    """The true MAP images of one draw under this matrix, from good `starts`."""
+def true_maps(geometry, image, seed, betas):
+    """A noisy scan through this matrix, and its true MAP images.
+
+    Counts from another projector would fall where this blur is cut off, and slow it.
+    """
     forward, back, seen = operators(geometry)
+    counts = np.random.default_rng(seed).poisson(forward(image.astype(np.float32)))
     objective = Objective(forward, back, counts, seen)
-    return np.array(list(map(objective.true_map, starts, betas)))
+    maps = accumulate(betas, objective.true_map, initial=objective.start())
+    return counts, list(maps)[1:]
 
 
 def sweep(geometry, draws, betas, truths):
