@@ -69,7 +69,7 @@ def _even_runs(angles_deg: np.ndarray) -> tuple[np.ndarray, float]:
     step = np.median(steps)
     even = abs(steps - step) <= 0.02 * step
     runs = np.lib.stride_tricks.sliding_window_view(even, len(_DIFFERENCE) - 1)
-    return runs.all(axis=1), math.radians(step)
+    return np.asarray(runs.all(axis=1)), math.radians(step)
 
 
 def _reach(counts: np.ndarray) -> float:
