@@ -15,7 +15,7 @@ def uniform_attenuation(scan: Scan, *, mu_per_cm: float | None = None) -> Image:
     """Fill the body's outline, as the scan shows it, with one coefficient.
 
     The outline is that of a quick, smooth reconstruction, with its holes filled.
-    It is right where activity reaches the body's surface.
+    It misses parts of the body that hold no activity.
 
     Parameters
     ----------

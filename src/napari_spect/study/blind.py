@@ -21,9 +21,9 @@ from napari_spect.recon.solver import Solver
 from napari_spect.scanner.scan import Scan, require_scan
 from napari_spect.scanner.simulate import draw
 from napari_spect.study.dispersion import dispersion
-from napari_spect.study.stand_in import downhill, stand_in
+from napari_spect.study.stand_in import stand_in
 from napari_spect.study.trials import make_seeds
-from napari_spect.study.tune import starting_point
+from napari_spect.study.tune import downhill, starting_point
 from napari_spect.support import checks
 from napari_spect.support.progress import Progress, Report, part, reporter
 

@@ -1,48 +1,16 @@
 """Put a known image in the place of a scan's unknown object, to tune λ on it."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from napari_spect.phantom.image import Grid, Phantom
-from napari_spect.prior.estimate import Estimate
-from napari_spect.recon.solver import Solver
 from napari_spect.scanner.scan import Scan
-from napari_spect.study.trials import Trial, least, make_seeds
-from napari_spect.support.progress import Report
+from napari_spect.study.trials import Trial
 
-_OBJECT_PIXELS = 20_000  # over all draws
-_PASSES = 60  # for one λ
 _MARGIN = 4  # empty pixels kept around the object
 _SLABS, _SLAB = 3, 10  # a long volume is judged by so many slabs of so many slices
 _SEAM = 2  # slices beside a cut, whose error does not count
-
-
-def downhill(
-    trial: Trial, start: Estimate, doublings: int, seed: int, report: Report
-) -> float:
-    """The λ of least RMSE within so many doublings of `start`.
-
-    Unlike `tune_lambda` this bounds its work, since point sources want no smoothing
-    at all, and each halving of λ makes their solution slower.
-    """
-    draws = math.ceil(_OBJECT_PIXELS / trial.phantom.mask.sum())
-    solver = Solver(trial.problem(make_seeds(seed, min(draws, trial.batch, 8))), start)
-    errors: dict[int, float] = {}
-
-    def error(step: int) -> float:
-        if step not in errors:
-            for _ in solver.passes(2.0**step, most=_PASSES):
-                report(len(errors) / (len(errors) + 2))
-            errors[step] = float(trial.rmse(solver.images).mean())
-        return errors[step]
-
-    step, way = 0, -1 if error(0) > error(-1) else 1
-    while abs(step) < doublings and error(step + way) < error(step):
-        step += way
-    steps = np.array(sorted(errors))
-    return least(start.value * 2.0**steps, np.array([errors[s] for s in steps]))[0]
 
 
 def stand_in(phantom: Phantom, scan: Scan) -> Trial:

@@ -18,9 +18,10 @@ from napari_spect.support import checks
 from napari_spect.support.progress import Progress, Report, reporter
 
 _OBJECT_PIXELS = 20_000  # over all draws: enough to place the minimum of the RMSE
-_MOST_DRAWS = 16
-_MOST_STEPS = 12  # doublings away from the start
-_LEVEL = 2e-4  # a relative fall in RMSE too small to follow
+_MOST_DRAWS = 8
+_MOST_DOUBLINGS = 10
+# For one λ. Point sources want no smoothing, and each halving slows their solution.
+_MOST_PASSES = 60
 
 
 def tune_lambda(
@@ -80,29 +81,33 @@ def starting_point(
 
 
 def tune(trial: Trial, start: Estimate, rng: Any, report: Report) -> Estimate:
-    """Walk from `start` down the RMSE curve of a trial."""
-    draws = min(math.ceil(_OBJECT_PIXELS / start.n_pixels), _MOST_DRAWS)
-    draws = min(draws, max(trial.batch, 2))
-    solver = Solver(trial.problem(make_seeds(rng, draws)), start)
+    """Search from the closed form, and say where that led."""
+    factor = downhill(trial, start, _MOST_DOUBLINGS, rng, report) / start.value
+    note = f"{factor:.2g} times the closed form"
+    if abs(math.log2(factor)) > _MOST_DOUBLINGS - 0.01:
+        note += ", where the search ended with the RMSE still falling"
+    return replace(start.times(factor), method="tuned", energy=math.nan, note=note)
+
+
+def downhill(
+    trial: Trial, start: Estimate, doublings: int, rng: Any, report: Report
+) -> float:
+    """The λ of least RMSE for a trial, within so many doublings of `start`."""
+    draws = math.ceil(_OBJECT_PIXELS / trial.phantom.mask.sum())
+    seeds = make_seeds(rng, min(draws, trial.batch, _MOST_DRAWS))
+    solver = Solver(trial.problem(seeds), start)
     errors: dict[int, float] = {}
 
     def error(step: int) -> float:
         if step not in errors:
-            for _ in solver.passes(2.0**step):
+            for _ in solver.passes(2.0**step, most=_MOST_PASSES):
                 report(len(errors) / (len(errors) + 2))
             errors[step] = float(trial.rmse(solver.images).mean())
         return errors[step]
 
-    def falls(step: int, way: int) -> bool:
-        return error(step) * (1 - _LEVEL) > error(step + way)
-
     # Eq. 8 errs on the smooth side more often than not.
-    step, way = 0, -1 if falls(0, -1) else 1
-    while abs(step) < _MOST_STEPS and falls(step, way):
+    step, way = 0, -1 if error(0) > error(-1) else 1
+    while abs(step) < doublings and error(step + way) < error(step):
         step += way
-    steps = sorted(errors)
-    factor, _ = least(2.0 ** np.array(steps), np.array([errors[s] for s in steps]))
-    note = f"{factor:.2g} times the closed form"
-    if abs(step) == _MOST_STEPS:
-        note += ", where the search ended with the RMSE still falling"
-    return replace(start.times(factor), method="tuned", energy=math.nan, note=note)
+    steps = np.array(sorted(errors))
+    return least(start.value * 2.0**steps, np.array([errors[s] for s in steps]))[0]
