@@ -13,7 +13,7 @@ from magicgui.widgets import (
     Widget,
 )
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QScrollArea, QSizePolicy
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSizePolicy
 
 from napari_spect.support import checks
 
@@ -166,7 +166,7 @@ class Fold(Container):
 def reveal(widget: Widget) -> None:
     """Scroll a widget into view, once the layout has made room for it."""
     native = area = widget.native
-    while area is not None and not isinstance(area, QScrollArea):
+    while not area.inherits("QScrollArea"):
         area = area.parentWidget()
 
     def scroll() -> None:

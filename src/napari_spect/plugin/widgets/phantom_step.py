@@ -72,7 +72,8 @@ class PhantomStep(Step):
             doing="Preparing",
             needs=self.needs,
         )
-        self._own = self.background, self.invert, self.mask, self.spacing, self.pixel_mm
+        self._own: list[Any] = [self.background, self.invert, self.mask]
+        self._own += self.spacing, self.pixel_mm
         self.options = folded(
             "Preparation",
             "Background, object and pixel size.",
