@@ -2,6 +2,7 @@
 
 import sys
 import time
+from itertools import pairwise
 
 from features import film, tiles, volume
 
@@ -26,7 +27,7 @@ def watch(start, finished):
     timer.start(2)
     start()
     loop.exec()
-    gaps = (later - earlier for earlier, later in zip(beats, beats[1:], strict=False))
+    gaps = (later - earlier for earlier, later in pairwise(beats))
     return beats[-1] - beats[0], max(gaps)
 
 

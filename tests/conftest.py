@@ -1,8 +1,15 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# pytest-qt would stop the whole run on a machine that lacks Qt's system libraries.
+with suppress(ImportError):
+    import qtpy.QtWidgets  # noqa: F401
+
+    pytest_plugins = ["pytestqt.plugin"]
 
 settings.register_profile(
     "quick", max_examples=30, deadline=None, derandomize=True, database=None
