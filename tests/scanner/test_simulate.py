@@ -89,3 +89,15 @@ def test_bad_numbers_are_named(options):
 def test_negative_counts_are_refused():
     with pytest.raises(ValueError, match="negative"):
         spect.as_scan(-np.ones((8, 8)))
+
+
+def test_a_sinogram_layer_gives_its_projections_in_their_own_order():
+    from napari.components import ViewerModel
+
+    volume = np.pad(np.ones((2, 6, 6)), 1)
+    scan = spect.simulate(volume, spect.Camera(views=12), spacing=(5, 3, 3), rng=0)
+    [layer] = spect.show(scan, ViewerModel())
+    assert spect.as_scan(layer) is scan
+    turned = spect.as_scan(layer, spect.Camera(clockwise=True))
+    np.testing.assert_array_equal(turned.counts, scan.counts)
+    assert turned.grid.spacing == (5, 3, 3)

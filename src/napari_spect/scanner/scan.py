@@ -120,9 +120,19 @@ class Scan:
         return replace(self, attenuation=attenuation)
 
     def with_camera(self, **changes: Any) -> "Scan":
-        """Return the scan with some fields of its `Camera` corrected."""
+        """Return the scan with some fields of its `Camera` corrected.
+
+        `spacing` corrects the detector's pixel size in mm: one value, or (row, bin).
+        The image's pixels grow or shrink with it.
+        """
         assumed = tuple(pair for pair in self.assumed if pair[0] not in changes)
-        return replace(self, camera=replace(self.camera, **changes), assumed=assumed)
+        grid = self.grid
+        if "spacing" in changes:
+            *row, bin_mm = checks.spacing(changes.pop("spacing"), len(grid.shape) - 1)
+            pixel = np.divide(grid.spacing[-2:], self.camera.bin_mm or 1) * bin_mm
+            grid, changes["bin_mm"] = Grid(grid.shape, (*row, *pixel)), bin_mm
+        camera = replace(self.camera, **changes)
+        return replace(self, camera=camera, grid=grid, assumed=assumed)
 
     def sharing(self, projector: Projector) -> "Scan":
         """Take a projector that was built already for this geometry."""
@@ -154,6 +164,14 @@ def as_scan(
     spacing : float or (row, bin), optional
         The detector's pixel size in mm. By default that of the layer, or else 1.
     """
+    if scan := held(projections):
+        if camera is None and spacing is None:
+            return scan
+        # Its layer is laid out for the eye, with the slices first.
+        lengths = (*scan.grid.spacing[:-2], scan.camera.bin_mm)
+        projections = Image(
+            scan.counts, Grid(scan.counts.shape, (1, *lengths)), scan.name
+        )
     image = as_image(projections)
     camera = replace(camera or Camera(views=len(image.data)), views=len(image.data))
     spacing = image.spacing[1:] if spacing is None else spacing

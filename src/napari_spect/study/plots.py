@@ -63,7 +63,14 @@ def _draw_curve(axes: Axes, sweep: "Sweep", foreground: str) -> None:
         for row, style in zip(sweep.baselines.itertuples(), ("-.", ":"), strict=True):
             axes.axhline(row.rmse, color=foreground, ls=style, lw=0.8, label=row.method)
     axes.set(xscale="log", xlabel="λ", ylabel="RMSE")
-    axes.legend(fontsize=7, frameon=False, labelcolor=foreground)
+    axes.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=3,
+        fontsize=7,
+        frameon=False,
+        labelcolor=foreground,
+    )
 
 
 def _draw_trade_off(axes: Axes, sweep: "Sweep", foreground: str) -> None:
