@@ -50,13 +50,15 @@ def table_2():
         [row.claim, "yes" if row.holds else "no", row.evidence]
         for row in result.claims.itertuples()
     ]
-    return f"{markdown(header, rows)}\n\n{markdown(['Claim', 'Holds', 'Evidence'], claims)}"
+    verdicts = markdown(["Claim", "Holds", "Evidence"], claims)
+    return f"{markdown(header, rows)}\n\n{verdicts}"
 
 
 def figure_2():
     study = spect.sweep(spect.load_sample("autoradiograph_a"), baselines=True, rng=0)
     study.save(DOCS / "images" / "figure_2.png")
-    return f"![RMSE against λ, and bias against noise](images/figure_2.png)\n\n{study.verdict}"
+    picture = "![RMSE against λ, and bias against noise](images/figure_2.png)"
+    return f"{picture}\n\n{study.verdict}"
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 from napari_spect.phantom.image import Grid
 from napari_spect.prior.model import Clique, Penalty, Prior
 from napari_spect.support import threads
+from napari_spect.support.loops import short_range
 from napari_spect.support.simd import WIDTH, load, splat, store
 from napari_spect.support.threads import kernel
 
@@ -96,11 +97,11 @@ def _apply(
         first, kind = row * nx, rows[row % len(rows)]
         # A neighbour past an edge has coefficient 0, but must lie inside the array.
         if nx >= WIDTH and reach <= first <= len(f) - nx - reach:
-            for chunk in range(0, nx, WIDTH):
+            for chunk in short_range(0, nx, WIDTH):
                 x = min(chunk, nx - WIDTH)
                 here, sums = load(f, first + x), splat(0)
-                for k in range(taps):
-                    step = load(f, first + x + offsets[k]) - here
+                for k in short_range(0, taps, 1):
+                    step = load(f, first + x + offsets[np.uintp(k)]) - here
                     sums = sums + load(table, (kind * taps + k) * nx + x) * step
                 store(out, first + x, sums)
         else:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_spect.support.loops import short_range
 from napari_spect.support.simd import WIDTH, exp2, load, maximum, splat, store
 from napari_spect.support.threads import helper
 
@@ -26,7 +27,7 @@ def slab_middle(comb: Any, start: int) -> float:
 
 @helper
 def _variance(comb: Any, step: float, ray: int) -> Any:
-    """The blur's variance in mm², at one step of eight rays."""
+    """The blur's variance in mm², at one step of a vector of rays."""
     first = comb.sigma + step * comb.sigma_row + ray * comb.sigma_ray
     short = (comb.sigma_max - first) - load(_LANES, 0) * comb.sigma_ray
     sigma = maximum(comb.sigma_max - maximum(short, 0.0), 0.0)
@@ -38,7 +39,7 @@ def plan_across(comb: Any, start: int, weights: np.ndarray) -> None:
     """Find what a ray gives each neighbour, on the way to the slab at `start`."""
     far, near = slab_middle(comb, start - comb.slab), slab_middle(comb, start)
     scale = splat(0.5 / (comb.blur_steps * comb.ray_mm**2))
-    for j in range(0, comb.rays, WIDTH):
+    for j in short_range(0, comb.rays, WIDTH):
         wide = maximum(_variance(comb, far, j), comb.surplus)
         narrow = maximum(_variance(comb, near, j), comb.surplus)
         store(weights, WIDTH + j, (wide - narrow) * scale)
@@ -52,7 +53,7 @@ def blur_across(
     # Each ray gives by its own weight; in the adjoint it takes by it.
     shift = 0 if adjoint else 1
     done = splat(0)
-    for j in range(WIDTH, WIDTH + rays, WIDTH):
+    for j in short_range(WIDTH, WIDTH + rays, WIDTH):
         here, own = load(plane, row + j), load(weights, j)
         here = here - (own + own) * here
         here = here + load(weights, j - shift) * load(plane, row + j - 1)
@@ -70,7 +71,7 @@ def plan_along(comb: Any, start: int, first: int, last: int, bells: np.ndarray) 
     widest = min(max(comb.sigma + step * comb.sigma_row + slant, 0.0), comb.sigma_max)
     reach = math.ceil(Z_REACH * widest / comb.slice_mm)
     scale = -0.5 * math.log2(math.e) * comb.slice_mm**2
-    for j in range(first, last, WIDTH):
+    for j in short_range(first, last, WIDTH):
         variance = maximum(_variance(comb, step, j), 0.04 * comb.slice_mm**2)
         ratio = exp2(scale / variance)
         value, factor, area = splat(1), ratio, splat(-1)
@@ -97,7 +98,7 @@ def blur_along(
 ) -> None:
     """Add `Z_BLOCK` rows of `source`, blurred along z, to `target`. Self-adjoint."""
     pitch = source.shape[1]
-    for j in range(first, last, WIDTH):
+    for j in short_range(first, last, WIDTH):
         at, weight = row + WIDTH + j, load(bells, j)
         # Two windows of four rows slide apart, so that each tap loads two new ones.
         up0 = down0 = load(source, at)
@@ -108,7 +109,7 @@ def blur_along(
         b = load(target, at + pitch) + weight * up1
         c = load(target, at + 2 * pitch) + weight * up2
         d = load(target, at + 3 * pitch) + weight * up3
-        for k in range(1, reach + 1):
+        for k in short_range(1, reach + 1, 1):
             up0, up1, up2, up3 = load(source, at - k * pitch), up0, up1, up2
             down0, down1, down2 = down1, down2, down3
             down3 = load(source, at + (k + 3) * pitch)

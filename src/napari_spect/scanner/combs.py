@@ -25,6 +25,7 @@ COMB = np.dtype(
         ("per_view", "i8"),  # combs that share this view
         ("rays", "i8"),
         ("rows", "i8"),
+        ("columns", "i8"),
         # Sweeps run from the far side: step r of one visits row first_row + r * turn,
         # where ray j is at column j + column + r * shear.
         ("first_row", "i8"),
@@ -91,7 +92,7 @@ def make_combs(camera: Camera, grid: Grid) -> np.ndarray:
     combs = np.zeros(len(view), COMB)
     combs["view"], combs["transposed"], combs["per_view"] = view, transposed, per_view
     combs["rays"] = np.ceil((columns + 2 * margin) / WIDTH) * WIDTH
-    combs["rows"] = rows
+    combs["rows"], combs["columns"] = rows, columns
     combs["first_row"], combs["turn"] = np.where(turn > 0, 0, rows - 1), turn
     combs["column"] = phase / per_view - margin - shear * middle
     combs["shear"], combs["path_mm"], combs["ray_mm"] = shear, path_mm, ray_mm

@@ -1,62 +1,102 @@
 """The last step of a sweep: from a comb's rays to the detector's bins.
 
 It applies the blur that the last slab is still owed, and shares each ray among the
-bins that it overlaps.
+bins that it overlaps. That is a banded matrix for each comb.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from napari_spect.scanner.blur import slab_middle
 from napari_spect.support import checks
-from napari_spect.support.simd import WIDTH, load, store, total
+from napari_spect.support.loops import short_range
+from napari_spect.support.simd import WIDTH, aligned_zeros, load, splat, store
 from napari_spect.support.threads import helper, kernel
 
+LINES = 4  # rows that are multiplied together, sharing the matrix
 _REACH = 4.0  # Gaussians are cut off at so many sigmas
 
 
-class Detector(NamedTuple):
-    """For each comb and ray, a band of weights on neighbouring bins."""
+class Bands(NamedTuple):
+    """Banded matrices, as a dense block for each vector of their outputs."""
 
-    first_bin: np.ndarray  # (comb, ray), counted from one band's width before bin 0
-    band: np.ndarray  # (comb, ray, tap)
+    spans: np.ndarray  # (comb, vector, 2): the range of inputs that it depends on
+    blocks: np.ndarray  # (comb, vector, input of that range, WIDTH)
 
 
-def make_detector(combs: np.ndarray, bins: int) -> Detector:
-    """Tabulate the bands."""
-    near = combs["sigma"] + (combs["rows"] - combs["slab"]) * combs["sigma_row"]
-    near += np.maximum(combs["rays"] * combs["sigma_ray"], 0)
-    sigma = np.clip(near, 0, combs["sigma_max"])
-    across = np.sqrt(sigma**2 + np.maximum(-combs["surplus"], 0)) / combs["ray_mm"]
-    step = abs(combs["bin_step"])
-    reach = math.ceil(_REACH * np.max(across * step))
-    taps = math.ceil((2 * reach + math.ceil(step.max()) + 1) / WIDTH) * WIDTH
-    shape = len(combs), combs["rays"].max(), taps
-    checks.size("The table of this camera's blur", shape)
-    detector = Detector(np.zeros(shape[:2], np.int32), np.zeros(shape, np.float32))
-    _tabulate(combs, bins, np.empty(reach + 2), *detector)
-    return detector
+def make_detector(combs: np.ndarray, bins: int) -> tuple[Bands, Bands]:
+    """Tabulate the matrices from rays to bins, and their transposes."""
+    sizes = -(-bins // WIDTH), combs["rays"].max() // WIDTH
+    spans = [np.tile(np.array([2**40, 0]), (len(combs), n, 1)) for n in sizes]
+    widest = _measure(combs, bins, *spans)
+    name, taps = "The table of this camera's blur", 2 * widest + 1
+    checks.size(name, (len(combs), combs["rays"].max(), taps))
+    matrices = []
+    for ranges in spans:
+        shape = *ranges.shape[:2], max(np.diff(ranges).max(), 1), WIDTH
+        checks.size(name, shape)
+        blocks = aligned_zeros(math.prod(shape[:-1]), WIDTH).reshape(shape)
+        matrices.append(Bands(ranges, blocks))
+    to_bins, to_rays = matrices
+    _tabulate(combs, bins, np.empty(widest + 1), *to_bins, *to_rays)
+    return to_bins, to_rays
 
 
 @helper
-def _half_gaussian(variance: float, out: np.ndarray) -> int:
-    """Write a unit-sum Gaussian from its centre outwards, and return its reach."""
-    if variance < 1 / 3:  # sampled, so narrow a bell would lose variance
-        out[0], out[1] = 1 - variance, variance / 2
-        return int(variance > 0)
-    reach = min(math.ceil(_REACH * math.sqrt(variance)), len(out) - 2)
+def _footprint(comb: Any, ray: int) -> Any:
+    """In bins: a ray's left edge and width, and its blur's variance and reach."""
+    last = slab_middle(comb, (comb.rows - 1) // comb.slab * comb.slab)
+    sigma = comb.sigma + ray * comb.sigma_ray + last * comb.sigma_row
+    variance = min(max(sigma, 0.0), comb.sigma_max) ** 2 - comb.surplus
+    width = abs(comb.bin_step)
+    variance = max(variance, 0.0) * (width / comb.ray_mm) ** 2
+    reach = math.ceil(_REACH * math.sqrt(variance))
+    left = comb.bin + ray * comb.bin_step - width / 2 + 0.5
+    return left, width, variance, min(reach, 1) if variance < 1 / 3 else reach
+
+
+@helper
+def _half_gaussian(variance: float, reach: int, out: np.ndarray) -> None:
+    """Write a unit-sum Gaussian from its centre outwards."""
+    if reach <= 1:  # sampled, so narrow a bell would lose variance
+        out[0], out[reach] = 1 - variance, variance / 2 if reach else 1.0
+        return
     ratio = math.exp(-0.5 / variance)
     value, factor, area = 1.0, ratio, -1.0
-    for k in range(reach + 1):
+    for k in short_range(0, reach + 1, 1):
         out[k] = value
         area += 2 * value
         value *= factor
         factor *= ratio * ratio
-    for k in range(reach + 1):
+    for k in short_range(0, reach + 1, 1):
         out[k] *= 1 / area
-    return reach
+
+
+@helper
+def _widen(spans: np.ndarray, c: int, vector: int, start: int, stop: int) -> None:
+    spans[c, vector, 0] = min(spans[c, vector, 0], start)
+    spans[c, vector, 1] = max(spans[c, vector, 1], stop)
+
+
+@kernel
+def _measure(
+    combs: np.ndarray, bins: int, ray_spans: np.ndarray, bin_spans: np.ndarray
+) -> int:
+    """Find which rays and bins meet, and return the greatest reach of a blur."""
+    widest = 0
+    for c in range(len(combs)):
+        for j in range(combs[c].rays):
+            left, width, _, reach = _footprint(combs[c], j)
+            start = max(math.floor(left) - reach, 0)
+            stop = min(math.ceil(left + width) + reach, bins)
+            widest = max(widest, reach)
+            if start < stop:
+                _widen(bin_spans, c, j // WIDTH, start, stop)
+                for vector in range(start // WIDTH, (stop - 1) // WIDTH + 1):
+                    _widen(ray_spans, c, vector, j, j + 1)
+    return widest
 
 
 @kernel
@@ -64,53 +104,45 @@ def _tabulate(
     combs: np.ndarray,
     bins: int,
     bell: np.ndarray,
-    first_bin: np.ndarray,
-    band: np.ndarray,
+    ray_spans: np.ndarray,
+    to_bins: np.ndarray,
+    bin_spans: np.ndarray,
+    to_rays: np.ndarray,
 ) -> None:
-    taps = band.shape[2]
     for c in range(len(combs)):
-        comb = combs[c]
-        last = slab_middle(comb, (comb.rows - 1) // comb.slab * comb.slab)
-        width = abs(comb.bin_step)
-        for j in range(comb.rays):
-            sigma = comb.sigma + j * comb.sigma_ray + last * comb.sigma_row
-            variance = min(max(sigma, 0.0), comb.sigma_max) ** 2 - comb.surplus
-            reach = _half_gaussian(
-                max(variance, 0.0) * (width / comb.ray_mm) ** 2, bell
-            )
-            left = comb.bin + j * comb.bin_step - width / 2 + 0.5
-            first = math.floor(left)
-            first_bin[c, j] = min(max(first - reach + taps, 0), bins + taps)
-            for i in range(math.ceil(left + width) - first):
-                overlap = min(left + width, first + i + 1) - max(left, first + i)
-                for k in range(min(2 * reach + 1, taps - i)):
-                    band[c, j, i + k] += overlap / width * bell[abs(k - reach)]
+        for j in range(combs[c].rays):
+            left, width, variance, reach = _footprint(combs[c], j)
+            _half_gaussian(variance, reach, bell)
+            last = min(math.ceil(left + width), bins + reach)
+            for hit in short_range(max(math.floor(left), -reach), last, 1):
+                share = (min(left + width, hit + 1) - max(left, hit)) / width
+                for i in short_range(
+                    max(hit - reach, 0), min(hit + reach + 1, bins), 1
+                ):
+                    weight, u, v = share * bell[abs(i - hit)], i // WIDTH, j // WIDTH
+                    to_bins[c, u, j - ray_spans[c, u, 0], i % WIDTH] += weight
+                    to_rays[c, v, i - bin_spans[c, v, 0], j % WIDTH] += weight
 
 
 @helper
-def rays_to_bins(
-    values: np.ndarray, first: np.ndarray, band: np.ndarray, rays: int, line: np.ndarray
+def multiply(
+    spans: np.ndarray,
+    blocks: np.ndarray,
+    source: np.ndarray,
+    starts: Any,
+    lines: np.ndarray,
 ) -> None:
-    """Add a row of rays, which has a border, to a padded line of bins."""
-    taps, stride = band.shape[1], rays // WIDTH
-    # Neighbouring rays write to overlapping bins, which stalls the CPU: take turns.
-    for k in range(0, taps, WIDTH):
-        for turn in range(stride):
-            for n in range(WIDTH):
-                j = np.uintp(turn + n * stride)
-                at, value = first[j] + k, values[j + np.uintp(WIDTH)]
-                weights = load(band, (turn + n * stride) * taps + k)
-                store(line, at, load(line, at) + weights * value)
-
-
-@helper
-def bins_to_rays(
-    line: np.ndarray, first: np.ndarray, band: np.ndarray, rays: int, values: np.ndarray
-) -> None:
-    """The adjoint of `rays_to_bins`."""
-    taps = band.shape[1]
-    for j in range(rays):
-        value = load(band, j * taps) * load(line, first[j])
-        for k in range(WIDTH, taps, WIDTH):
-            value = value + load(band, j * taps + k) * load(line, first[j] + k)
-        values[WIDTH + j] = total(value)
+    """Fill `lines` with one comb's matrix times the rows of `source` at `starts`."""
+    at0, at1, at2, at3 = starts
+    for vector in short_range(0, len(spans), 1):
+        first, last = spans[vector, 0], spans[vector, 1]
+        block = (vector * blocks.shape[1] - first) * WIDTH
+        a = b = c = d = splat(0)
+        for i in short_range(first, last, 1):
+            weights = load(blocks, block + i * WIDTH)
+            a = a + weights * source.flat[at0 + i]
+            b = b + weights * source.flat[at1 + i]
+            c = c + weights * source.flat[at2 + i]
+            d = d + weights * source.flat[at3 + i]
+        for line, sums in enumerate((a, b, c, d)):
+            store(lines, line * lines.shape[1] + vector * WIDTH, sums)

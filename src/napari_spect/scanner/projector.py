@@ -1,8 +1,9 @@
 """The system matrix H of eq. 1, and its exact adjoint."""
 
 import math
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial, reduce
+from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +16,6 @@ from napari_spect.scanner.detector import make_detector
 from napari_spect.support import checks, threads
 
 _NOTHING = np.zeros((0, 0, 0), np.float32)
-
-
-class _Part(NamedTuple):
-    """Combs that read the image the same way round: one thread's work."""
-
-    transposed: bool
-    picks: np.ndarray
-    slots: np.ndarray
 
 
 class Projector:
@@ -64,15 +57,15 @@ class Projector:
         checks.size("The projections", self.projection_shape)
         self.volume = (1, *self.shape)[-3:]
         self.attenuates = False
-        self._mu = [_NOTHING, _NOTHING]  # staged either way round
+        self._mus = _NOTHING, _NOTHING  # staged either way round
         if attenuation is not None and (mu := as_attenuation(attenuation, grid)).any():
             self.attenuates, mu = True, mu.reshape(1, *self.volume)
-            self._mu = [staging.stage(mu, way) for way in (False, True)]
+            self._mus = staging.stage(mu, False), staging.stage(mu, True)
         self._combs = combs = make_combs(self.camera, grid)
-        self._detector = make_detector(combs, self.camera.bins)
+        self._to_bins, self._to_rays = make_detector(combs, self.camera.bins)
         reach = math.ceil(blur.Z_REACH * np.max(combs["sigma_max"] / combs["slice_mm"]))
         self._gap = reach and reach + blur.Z_BLOCK
-        self._parts: dict[tuple[range, int], list[_Part]] = {}
+        self._shared: dict[tuple[range, int], list[np.ndarray]] = {}
 
     def forward(self, image: Any) -> np.ndarray:
         """Return H f, as (view, bin) or (view, z, bin)."""
@@ -91,33 +84,17 @@ class Projector:
         views = views or range(self.camera.views)
         shape = len(images), len(views), self.volume[0], self.projection_shape[-1]
         out = np.zeros(shape, np.float32)
-        mu, through = self._mu, self._through
-
-        def sweep(part: _Part) -> None:
-            staged = staging.stage(images, part.transposed)
-            plan = self._combs, part.picks, part.slots, *self._detector, self._gap
-            sweeps.forward(staged, mu[part.transposed], *plan, through, out)
-
-        n = self._threads(images.shape, views)
-        list(threads.each(sweep, self._divide(views, n), n))
+        plan = self._mus, self._combs, self._gap, *self._to_bins, self._through
+        sweep = partial(sweeps.forward, images, *plan, out)
+        list(threads.each(sweep, self._jobs(views, len(images))))
         return out
 
     def back_project(self, stack: np.ndarray, views: range | None = None) -> np.ndarray:
         """The adjoint of `project`."""
         views = views or range(self.camera.views)
-        out = np.zeros((len(stack), *self.volume), np.float32)
-        mu = self._mu
-
-        def sweep(part: _Part) -> tuple[np.ndarray, bool]:
-            staged = staging.blank(out.shape, part.transposed)
-            plan = self._combs, part.picks, part.slots, *self._detector, self._gap
-            sweeps.backward(stack, mu[part.transposed], *plan, staged)
-            return staged, part.transposed
-
-        n = self._threads(out.shape, views)
-        for staged, transposed in threads.each(sweep, self._divide(views, n), n):
-            staging.unstage(staged, transposed, out)
-        return out
+        plan = self._mus, self._combs, self._gap, *self._to_rays
+        sweep = partial(sweeps.backward, stack, *plan, (len(stack), *self.volume))
+        return reduce(iadd, threads.each(sweep, self._jobs(views, len(stack))))
 
     @cached_property
     def seen(self) -> np.ndarray:
@@ -128,38 +105,28 @@ class Projector:
     @cached_property
     def _through(self) -> np.ndarray:
         """The log2 transmission of whole rays, with which forward sweeps start."""
-        mu, combs = self._mu, self._combs
-        if not self.attenuates:
-            return _NOTHING
-        out = np.zeros((len(combs), self.volume[0], combs["rays"].max()), np.float32)
-
-        def sweep(part: _Part) -> None:
-            sweeps.transmissions(mu[part.transposed], combs, part.picks, out)
-
-        views = range(self.camera.views)
-        n = self._threads(self.volume, views)
-        list(threads.each(sweep, self._divide(views, n), n))
+        combs = self._combs
+        shape = len(combs), self.volume[0] * self.attenuates, combs["rays"].max()
+        out = np.zeros(shape, np.float32)
+        if self.attenuates:
+            work = len(combs) * math.prod(self.volume)
+            args = self._mus, combs, out
+            threads.split(sweeps.transmissions, len(combs), *args, work=work)
         return out
 
-    def _threads(self, shape: tuple[int, ...], views: range) -> int:
-        # Each thread stages a copy of the image, which only pays with a few views.
-        return min(threads.available(math.prod(shape) * len(views) / 2), len(views))
-
-    def _divide(self, views: range, n: int) -> list[_Part]:
-        """Share the views' combs among `n` threads, keeping each view together."""
-        if (views, n) not in self._parts:
+    def _jobs(self, views: range, images: int) -> list[np.ndarray]:
+        """Share the views' combs among threads, keeping each view together."""
+        # Each thread stages a copy of the images, which only pays with a few views.
+        work = images * math.prod(self.volume) * len(views) / 2
+        n = min(threads.available(work), len(views))
+        if (views, n) not in self._shared:
             per_view = self._combs["per_view"][0]
-            turned = self._combs["transposed"][::per_view][views].astype(bool)
-            parts = []
-            for share in np.array_split(np.argsort(turned, kind="stable"), n):
-                for way in np.unique(turned[share]):
-                    slots = share[turned[share] == way]
-                    picks = np.array(views)[slots, None] * per_view + range(per_view)
-                    parts.append(
-                        _Part(bool(way), picks.ravel(), slots.repeat(per_view))
-                    )
-            self._parts[views, n] = parts
-        return self._parts[views, n]
+            turned = self._combs["transposed"][::per_view][views]
+            slots = np.argsort(turned, kind="stable")[:, None]
+            combs = np.array(views)[slots] * per_view + range(per_view)
+            jobs = np.stack(np.broadcast_arrays(combs, slots), axis=-1)
+            self._shared[views, n] = [j.reshape(-1, 2) for j in np.array_split(jobs, n)]
+        return self._shared[views, n]
 
     def __repr__(self) -> str:
         sizes = f"{checks.by(self.shape)} -> {checks.by(self.projection_shape)}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_spect.scanner.staging import PAD
+from napari_spect.support.loops import short_range
 from napari_spect.support.simd import WIDTH, exp2, load, preceding, splat, store
 from napari_spect.support.threads import helper
 
@@ -28,15 +28,15 @@ _HALF_ROW = 0.5 * 0.1 * math.log2(math.e)  # from 1/cm times mm
 
 
 @helper
-def cross(comb: Any, pitch: int, crossings: np.ndarray) -> None:
+def cross(comb: Any, crossings: np.ndarray) -> None:
     """Work out where a comb crosses each row."""
-    for step in range(comb.rows):
+    for step in short_range(0, comb.rows, 1):
         at, position = crossings[step], comb.column + step * comb.shear
         left = math.floor(position)
         right = position - left
-        at.row, at.column = comb.first_row + step * comb.turn, PAD + left
+        at.row, at.column = comb.first_row + step * comb.turn, WIDTH + left
         at.first = max(-1 - left, 0) & -WIDTH
-        at.last = min(pitch - 2 * PAD - left, comb.rays)
+        at.last = min(comb.columns - left, comb.rays)
         # The combs of a view share each pixel between them.
         at.left = max(1 - comb.per_view * right, 0.0)
         at.right = max(1 - comb.per_view * (1 - right), 0.0)
@@ -45,20 +45,26 @@ def cross(comb: Any, pitch: int, crossings: np.ndarray) -> None:
 
 
 @helper
-def index(at: Any, staged: np.ndarray, lane: int) -> int:
+def _index(at: Any, staged: np.ndarray, lane: int) -> int:
     """The flat index of the pixel left of ray 0."""
     return (at.row * staged.shape[1] + lane) * staged.shape[2] + at.column
 
 
 @helper
-def transmit(
-    mu: np.ndarray, i: int, left: Any, right: Any, log2: np.ndarray, ray: int
-) -> Any:
-    """Carry eight rays' log transmission across a row; return it at the centre."""
-    half = left * load(mu, i) + right * load(mu, i + 1)
-    centre = load(log2, ray) + half
-    store(log2, ray, centre + half)
-    return centre
+def attenuate(
+    at: Any, mu: np.ndarray, z: int, sign: Any, log2: np.ndarray, shares: np.ndarray
+) -> None:
+    """Carry the rays' log transmission across a row; find the share at its centre.
+
+    `sign` is 1 on the way to the detector, and -1 on the way from it.
+    """
+    i, ray = _index(at, mu, z), z * log2.shape[1]
+    left, right = splat(sign * at.mu_left), splat(sign * at.mu_right)
+    for j in short_range(at.first, at.last, WIDTH):
+        half = left * load(mu, i + j) + right * load(mu, i + j + 1)
+        centre = load(log2, ray + j) + half
+        store(log2, ray + j, centre + half)
+        store(shares, j, exp2(centre))
 
 
 @helper
@@ -66,28 +72,23 @@ def gather(
     at: Any,
     images: np.ndarray,
     lane: int,
-    mu: np.ndarray,
-    z: int,
-    log2: np.ndarray,
+    shares: np.ndarray,
     plane: np.ndarray,
     ray: int,
 ) -> None:
     """Add one row of one lane to the rays that start at index `ray`."""
-    i, left, right = index(at, images, lane), splat(at.left), splat(at.right)
-    if mu.size:
-        m, mu_left, mu_right = index(at, mu, z), splat(at.mu_left), splat(at.mu_right)
-        own = lane * log2.shape[1]
-        for j in range(at.first, at.last, WIDTH):
-            share = exp2(transmit(mu, m + j, mu_left, mu_right, log2, own + j))
+    i, left, right = _index(at, images, lane), splat(at.left), splat(at.right)
+    if shares.size:
+        for j in short_range(at.first, at.last, WIDTH):
             value = left * load(images, i + j) + right * load(images, i + j + 1)
-            store(plane, ray + j, load(plane, ray + j) + share * value)
+            store(plane, ray + j, load(plane, ray + j) + load(shares, j) * value)
     elif at.left and at.right:
-        for j in range(at.first, at.last, WIDTH):
+        for j in short_range(at.first, at.last, WIDTH):
             value = load(plane, ray + j) + left * load(images, i + j)
             store(plane, ray + j, value + right * load(images, i + j + 1))
     else:
         i, share = i + (at.right > 0), left + right
-        for j in range(at.first, at.last, WIDTH):
+        for j in short_range(at.first, at.last, WIDTH):
             store(plane, ray + j, load(plane, ray + j) + share * load(images, i + j))
 
 
@@ -96,28 +97,24 @@ def spread(
     at: Any,
     images: np.ndarray,
     lane: int,
-    mu: np.ndarray,
-    z: int,
-    log2: np.ndarray,
+    shares: np.ndarray,
     plane: np.ndarray,
     ray: int,
 ) -> None:
     """The adjoint of `gather`."""
-    i, left, right = index(at, images, lane), splat(at.left), splat(at.right)
-    if mu.size:
-        m, mu_left, mu_right = index(at, mu, z), splat(-at.mu_left), splat(-at.mu_right)
-        own, earlier = lane * log2.shape[1], splat(0)
-        for j in range(at.first, at.last, WIDTH):
-            share = exp2(transmit(mu, m + j, mu_left, mu_right, log2, own + j))
-            value = share * load(plane, ray + j)
+    i, left, right = _index(at, images, lane), splat(at.left), splat(at.right)
+    if shares.size:
+        earlier = splat(0)
+        for j in short_range(at.first, at.last, WIDTH):
+            value = load(shares, j) * load(plane, ray + j)
             sums = load(images, i + j) + left * value
             store(images, i + j, sums + right * preceding(earlier, value))
             earlier = value
         return
     # Without attenuation any ray can come first, so follow the row's own vectors.
-    start = i - at.column + PAD
-    ray += PAD - at.column - start
-    pixels = range(start, start + images.shape[2] - 2 * PAD, WIDTH)
+    start = i - at.column + WIDTH
+    ray += WIDTH - at.column - start
+    pixels = short_range(start, start + images.shape[2] - WIDTH, WIDTH)
     if at.left and at.right:
         for k in pixels:
             sums = load(images, k) + left * load(plane, ray + k)

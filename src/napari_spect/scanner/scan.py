@@ -168,10 +168,8 @@ def as_scan(
         if camera is None and spacing is None:
             return scan
         # Its layer is laid out for the eye, with the slices first.
-        lengths = (*scan.grid.spacing[:-2], scan.camera.bin_mm)
-        projections = Image(
-            scan.counts, Grid(scan.counts.shape, (1, *lengths)), scan.name
-        )
+        lengths = 1, *scan.grid.spacing[:-2], scan.camera.bin_mm or 1
+        projections = Image(scan.counts, Grid(scan.counts.shape, lengths), scan.name)
     image = as_image(projections)
     camera = replace(camera or Camera(views=len(image.data)), views=len(image.data))
     spacing = image.spacing[1:] if spacing is None else spacing

@@ -18,7 +18,7 @@ from napari_spect.support import threads
 
 R = TypeVar("R")
 
-_BATCH_VOXELS = 2**16  # draws are solved together while they fit in the CPU's cache
+_BATCH_VOXELS = 10 * 128**2  # draws solved together share the work on each ray
 _IN_FLIGHT = 64  # batches handed to an executor ahead of their turn
 
 

@@ -1,4 +1,4 @@
-"""Eight float32 values as one Numba value, which LLVM maps to any CPU's vectors.
+"""Sixteen float32 values as one Numba value, which LLVM maps to any CPU's vectors.
 
 Image rows are too short for the automatic vectoriser, whose set-up and remainder
 loops cost more than the row itself. Vectors add, subtract, multiply and divide with
@@ -12,6 +12,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -23,7 +24,9 @@ from numba.extending import (
     type_callable,
 )
 
-WIDTH = 8
+from napari_spect.support.threads import kernel
+
+WIDTH = 16
 
 _intrinsic: Any = intrinsic  # callers leave out the first, compile-time argument
 _INT = ir.IntType(32)
@@ -32,10 +35,10 @@ _INTS = ir.VectorType(_INT, WIDTH)
 
 
 class Vector(types.Type):
-    """The Numba type of eight float32 values."""
+    """The Numba type of `WIDTH` float32 values."""
 
 
-vector = Vector("float32x8")
+vector = Vector(f"float32x{WIDTH}")
 
 
 @register_model(Vector)
@@ -75,7 +78,8 @@ class _Code:
 
     def call(self, name: str, returns: Any, *args: Any) -> Any:
         kind = ir.FunctionType(returns, [arg.type for arg in args])
-        function = cgutils.get_or_insert_function(self.ir.module, kind, f"llvm.{name}")
+        name = f"llvm.{name}.v{WIDTH}f32"
+        function = cgutils.get_or_insert_function(self.ir.module, kind, name)
         return self.ir.call(function, args)
 
     def maximum(self, a: Any, b: Any) -> Any:
@@ -110,15 +114,26 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
+@kernel
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """Zeros that begin a cache line, so that a whole vector never straddles two.
+
+    A further vector of zeros follows them in memory.
+    """
+    buffer = np.zeros((rows * columns + 2 * WIDTH), np.float32)
+    skip = -np.intp(buffer.ctypes.data) // buffer.itemsize % WIDTH
+    return buffer[skip : skip + rows * columns].reshape(rows, columns)
+
+
 @_intrinsic
 def splat(_: Any, number: Any) -> Any:
-    """Eight copies of a number."""
+    """A number in every place."""
     return _emit(vector, (number,), lambda code: code.vector(0))
 
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """``array.flat[index : index + 8]``."""
+    """``array.flat[index : index + WIDTH]``."""
 
     def write(code: _Code) -> Any:
         return code.ir.load(code.address(0, code.scalar(1)), align=4)
@@ -128,7 +143,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @_intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """``array.flat[index : index + 8] = value``."""
+    """``array.flat[index : index + WIDTH] = value``."""
 
     def write(code: _Code) -> None:
         code.ir.store(code.vector(2), code.address(0, code.scalar(1)), align=4)
@@ -143,22 +158,8 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @_intrinsic
-def total(_: Any, value: Any) -> Any:
-    """The sum of the eight values."""
-
-    def write(code: _Code) -> Any:
-        sums = code.vector(0)
-        for gap in 4, 2, 1:
-            partners = code.shuffle(sums, sums, (k ^ gap for k in range(WIDTH)))
-            sums = code.ir.fadd(sums, partners)
-        return code.ir.extract_element(sums, _INT(0))
-
-    return _emit(types.float32, (value,), write)
-
-
-@_intrinsic
 def preceding(_: Any, earlier: Any, value: Any) -> Any:
-    """Each value's left neighbour: the last of `earlier`, then seven of `value`."""
+    """Each value's left neighbour: the last of `earlier`, then those of `value`."""
 
     def write(code: _Code) -> Any:
         picks = range(WIDTH - 1, 2 * WIDTH - 1)
@@ -174,10 +175,10 @@ def exp2(_: Any, power: Any) -> Any:
     def write(code: _Code) -> Any:
         emit = code.ir
         x = code.maximum(code.vector(0), _FLOATS(-60.0))
-        whole = code.call("floor.v8f32", _FLOATS, x)
+        whole = code.call("floor", _FLOATS, x)
         fraction, value = emit.fsub(x, whole), _FLOATS(0.0135557)
         for term in 0.0520323, 0.2413793, 0.6930327, 1.0:
-            value = code.call("fmuladd.v8f32", _FLOATS, value, fraction, _FLOATS(term))
+            value = code.call("fmuladd", _FLOATS, value, fraction, _FLOATS(term))
         exponent = emit.shl(emit.fptosi(whole, _INTS), _INTS(23))
         return emit.bitcast(emit.add(emit.bitcast(value, _INTS), exponent), _FLOATS)
 
@@ -188,7 +189,7 @@ def exp2(_: Any, power: Any) -> Any:
 def add_transposed(
     _: Any, source: Any, at: Any, pitch: Any, target: Any, to: Any, to_pitch: Any
 ) -> Any:
-    """Add an 8 x 8 block, transposed. Each array has its corner and row pitch."""
+    """Add a square block, transposed. Each array has its corner and row pitch."""
 
     def write(code: _Code) -> None:
         emit = code.ir
@@ -198,10 +199,11 @@ def add_transposed(
             return code.address(n, emit.add(code.scalar(n + 1), step))
 
         rows = [emit.load(row(0, k), align=4) for k in range(WIDTH)]
-        halves = [[h + k // 2 + k % 2 * WIDTH for k in range(WIDTH)] for h in (0, 4)]
-        for _ in range(3):  # three perfect shuffles of the 64 values transpose them
-            pairs = zip(rows[:4], rows[4:], strict=True)
-            rows = [code.shuffle(a, b, half) for a, b in pairs for half in halves]
+        half = WIDTH // 2
+        orders = [[h + k // 2 + k % 2 * WIDTH for k in range(WIDTH)] for h in (0, half)]
+        for _ in range(half.bit_length()):  # so many perfect shuffles transpose it
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [code.shuffle(a, b, order) for a, b in pairs for order in orders]
         for k, values in enumerate(rows):
             sums = emit.fadd(emit.load(row(3, k), align=4), values)
             emit.store(sums, row(3, k), align=4)

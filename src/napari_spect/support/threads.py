@@ -6,7 +6,7 @@ kernel runs, so kernels release the GIL and run on an ordinary pool instead.
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
@@ -33,21 +33,26 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile `function` into the kernels that call it; Python cannot."""
-    return _compile(no_cpython_wrapper=True, forceinline=True)(function)
+    """Compile `function` into the kernels that call it; Python cannot.
+
+    It may not allocate. In return it counts no references to its arrays, which takes
+    an atomic instruction each and costs more than a row of pixels does.
+    """
+    return _compile(no_cpython_wrapper=True, forceinline=True, _nrt=False)(function)
 
 
 def available(work: float = float("inf")) -> int:
     """How many threads to give so much work; ``NUMBA_NUM_THREADS`` caps it."""
-    if threading.current_thread().name.startswith(_NAME):
-        return 1  # a task that waited for others in its own pool could deadlock
+    # A task that waited for others in its own pool could deadlock.
+    if work < 2 * _WORTH_A_THREAD or threading.current_thread().name.startswith(_NAME):
+        return 1
     most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    return int(max(1, min(most, work / _WORTH_A_THREAD)))
+    return int(min(most, work / _WORTH_A_THREAD))
 
 
-def each(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Map in order: on the pool if `threads` is above 1."""
-    return pool().map(function, items) if threads > 1 else map(function, items)
+def each(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Map in order: on the pool if there are several items."""
+    return pool().map(function, items) if len(items) > 1 else map(function, items)
 
 
 def split(function: Callable[..., None], n: int, *args: Any, work: float) -> None:
@@ -56,7 +61,7 @@ def split(function: Callable[..., None], n: int, *args: Any, work: float) -> Non
     if threads == 1:
         return function(*args, 0, n)
     ranges = pairwise(n * k // threads for k in range(threads + 1))
-    list(each(lambda span: function(*args, *span), ranges, threads))
+    list(each(lambda span: function(*args, *span), list(ranges)))
 
 
 @cache
