@@ -1,7 +1,7 @@
 """The system matrix H of eq. 1, and its exact adjoint."""
 
 import math
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from operator import iadd
 from typing import Any
 
@@ -57,10 +57,13 @@ class Projector:
         checks.size("The projections", self.projection_shape)
         self.volume = (1, *self.shape)[-3:]
         self.attenuates = False
-        self._mus = _NOTHING, _NOTHING  # staged either way round
+        self._mus: tuple[np.ndarray, ...] = _NOTHING, _NOTHING  # either way round
         if attenuation is not None and (mu := as_attenuation(attenuation, grid)).any():
             self.attenuates, mu = True, mu.reshape(1, *self.volume)
-            self._mus = staging.stage(mu, False), staging.stage(mu, True)
+            self._mus = tuple(
+                staging.stage(staging.make_room(mu.shape), mu, transposed)
+                for transposed in (False, True)
+            )
         self._combs = combs = make_combs(self.camera, grid)
         self._to_bins, self._to_rays = make_detector(combs, self.camera.bins)
         reach = math.ceil(blur.Z_REACH * np.max(combs["sigma_max"] / combs["slice_mm"]))
@@ -85,7 +88,10 @@ class Projector:
         shape = len(images), len(views), self.volume[0], self.projection_shape[-1]
         out = np.zeros(shape, np.float32)
         plan = self._mus, self._combs, self._gap, *self._to_bins, self._through
-        sweep = partial(sweeps.forward, images, *plan, out)
+
+        def sweep(jobs: np.ndarray) -> None:
+            sweeps.forward(images, *plan, jobs, staging.make_room(images.shape), out)
+
         list(threads.each(sweep, self._jobs(views, len(images))))
         return out
 
@@ -93,7 +99,12 @@ class Projector:
         """The adjoint of `project`."""
         views = views or range(self.camera.views)
         plan = self._mus, self._combs, self._gap, *self._to_rays
-        sweep = partial(sweeps.backward, stack, *plan, (len(stack), *self.volume))
+
+        def sweep(jobs: np.ndarray) -> np.ndarray:
+            out = np.zeros((len(stack), *self.volume), np.float32)
+            sweeps.backward(stack, *plan, jobs, staging.make_room(out.shape), out)
+            return out
+
         return reduce(iadd, threads.each(sweep, self._jobs(views, len(stack))))
 
     @cached_property

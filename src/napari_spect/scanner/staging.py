@@ -5,12 +5,22 @@ from typing import Any
 import numpy as np
 
 from napari_spect.support.loops import short_range
-from napari_spect.support.simd import WIDTH, add_transposed, aligned_zeros, load, store
+from napari_spect.support.simd import WIDTH, add_transposed, aligned, load, store
 from napari_spect.support.threads import kernel
 
 
+def make_room(shape: tuple[int, ...]) -> np.ndarray:
+    """Memory in which to stage a stack of this shape, either way round.
+
+    Kernels could allocate it, but only NumPy asks the system for large pages.
+    """
+    n, nz, ny, nx = shape
+    pixels = ny * nx + 2 * WIDTH * max(ny, nx)
+    return np.empty(n * nz * pixels + 2 * WIDTH, np.float32)
+
+
 @kernel
-def blank(shape: Any, transposed: bool) -> np.ndarray:
+def blank(room: np.ndarray, shape: Any, transposed: bool) -> np.ndarray:
     """Zeros as (row, slice of each image, padded column), for a stack of this shape.
 
     A vector of zeros lies before each row and after the last, so that sweeps need no
@@ -19,13 +29,14 @@ def blank(shape: Any, transposed: bool) -> np.ndarray:
     n, nz, ny, nx = shape
     rows, columns = (nx, ny) if transposed else (ny, nx)
     pitch = WIDTH + -(-columns // WIDTH) * WIDTH
-    return aligned_zeros(rows * n * nz, pitch).reshape(rows, n * nz, pitch)
+    room[: rows * n * nz * pitch + 2 * WIDTH] = 0
+    return aligned(room, rows * n * nz, pitch).reshape(rows, n * nz, pitch)
 
 
 @kernel
-def stage(images: np.ndarray, transposed: bool) -> np.ndarray:
+def stage(room: np.ndarray, images: np.ndarray, transposed: bool) -> np.ndarray:
     """Copy a stack into sweep order."""
-    staged = blank(images.shape, transposed)
+    staged = blank(room, images.shape, transposed)
     add(images, staged, transposed, np.bool_(True))
     return staged
 

@@ -80,8 +80,9 @@ def forward(
     spans: np.ndarray,
     blocks: np.ndarray,
     through: np.ndarray,
-    out: np.ndarray,
     jobs: np.ndarray,
+    room: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Add the projections along some combs to `out`."""
     steps, rays = max(images.shape[2:]), through.shape[2]
@@ -89,7 +90,7 @@ def forward(
     start = np.intp(0)
     while start < len(jobs):
         transposed, stop = _same_way(combs, jobs, start)
-        staged, mu = staging.stage(images, transposed > 0), mus[transposed]
+        staged, mu = staging.stage(room, images, transposed > 0), mus[transposed]
         for k in range(start, stop):
             c, slot = jobs[k, 0], jobs[k, 1]
             _begin(combs[c], desk)
@@ -107,18 +108,17 @@ def backward(
     gap: int,
     spans: np.ndarray,
     blocks: np.ndarray,
-    shape: Any,
     jobs: np.ndarray,
-) -> np.ndarray:
+    room: np.ndarray,
+    images: np.ndarray,
+) -> None:
     """The adjoint of `forward`: each of its steps transposed, in reverse order."""
-    n, nz, ny, nx = shape
-    images = aligned_zeros(n * nz * ny, nx).reshape(shape)
-    rays = spans.shape[1] * WIDTH
-    desk = _desk(projections.shape, max(ny, nx), rays, gap, mus[0].size > 0)
+    steps, rays = max(images.shape[2:]), spans.shape[1] * WIDTH
+    desk = _desk(projections.shape, steps, rays, gap, mus[0].size > 0)
     start = np.intp(0)
     while start < len(jobs):
         transposed, stop = _same_way(combs, jobs, start)
-        staged, mu = staging.blank(shape, transposed > 0), mus[transposed]
+        staged, mu = staging.blank(room, images.shape, transposed > 0), mus[transposed]
         for k in range(start, stop):
             c, slot = jobs[k, 0], jobs[k, 1]
             _begin(combs[c], desk)
@@ -128,7 +128,6 @@ def backward(
             _sweep_out(combs[c], staged, mu, desk)
         staging.add(images, staged, transposed > 0, np.bool_(False))
         start = stop
-    return images
 
 
 @helper

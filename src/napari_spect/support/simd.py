@@ -115,14 +115,19 @@ _define_operator(operator.truediv, "fdiv")
 
 
 @kernel
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """Zeros that begin a cache line, so that a whole vector never straddles two.
+def aligned(buffer: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """A table within `buffer` that begins a cache line, as whole vectors then do.
 
-    A further vector of zeros follows them in memory.
+    The buffer needs `WIDTH` values to spare.
     """
-    buffer = np.zeros((rows * columns + 2 * WIDTH), np.float32)
     skip = -np.intp(buffer.ctypes.data) // buffer.itemsize % WIDTH
     return buffer[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """A new `aligned` table."""
+    return aligned(np.zeros(rows * columns + WIDTH, np.float32), rows, columns)
 
 
 @_intrinsic
