@@ -79,6 +79,11 @@ def main(quick):
     print(f"{__doc__}\n\n| Work | Seconds | Longest freeze, ms |\n| --- | --- | --- |")
 
     [layer, *_] = spect.show(spect.load_sample("hoffman"), viewer)
+    rest()
+    plain = watch(lambda: viewer.add_image(layer.data), lambda: True)
+    report("For comparison: napari's own `add_image`", *plain)
+    viewer.layers.pop()
+    viewer.layers.selection.active = layer
     click(dock, "`hoffman`", **job)
     rates = [drag(dock)]
     dock.simulate.camera.collimator.value = "LEHR"

@@ -1,5 +1,6 @@
 """`show`: add a result to a viewer."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import napari
@@ -35,9 +36,14 @@ def show(thing: Any, viewer: Any = None) -> list[Layer]:
     --------
     >>> show(reconstruct(simulate(layer), estimate_lambda(layer)))  # doctest: +SKIP
     """
+    return list(adding(thing, viewer))
+
+
+def adding(thing: Any, viewer: Any) -> Iterator[Layer]:
+    """`show`, a layer at a time: napari takes most of 0.1 s to add each."""
     layers = [Layer.create(*each) for each in layer_data(thing)]
     if not layers:
-        return []
+        return
     if viewer is None:
         viewer = napari.current_viewer() or napari.Viewer()
     viewer = getattr(viewer, "__wrapped__", viewer)
@@ -47,13 +53,14 @@ def show(thing: Any, viewer: Any = None) -> list[Layer]:
     main, role = layers[0], role_of(layers[0])
     if role in ("reconstruction", "sweep"):
         _match_source(main, viewer)
-    selected = set(viewer.layers.selection)
     is_first = role not in map(role_of, viewer.layers)
     for layer in layers:
+        selected = set(viewer.layers.selection)
         viewer.add_layer(layer)
-    if role in ("activity", "labels") or not selected:
-        selected = {main}
-    viewer.layers.selection = selected
+        if layer is main and (role in ("activity", "labels") or not selected):
+            selected = {main}
+        viewer.layers.selection = selected
+        yield layer
 
     if role == "sweep":
         nearest = abs(np.log(thing.table["lam"] / thing.best)).argmin()
@@ -62,7 +69,6 @@ def show(thing: Any, viewer: Any = None) -> list[Layer]:
         viewer.dims.set_axis_label(axis, "λ")
     elif is_first and role in ("scan", "reconstruction"):
         viewer.reset_view()  # the one lies beside the other
-    return layers
 
 
 def redraw(layer: Image, result: Any, viewer: Any, *, rescale: bool) -> str:

@@ -1,6 +1,6 @@
 """One task at a time, off the GUI thread, with its progress bar and Cancel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from qtpy.QtCore import QTimer
 from napari_spect.plugin.call import Call, script
 from napari_spect.plugin.job import Job
 from napari_spect.plugin.layer_data import PYTHON
-from napari_spect.plugin.show import show
+from napari_spect.plugin.show import adding
 from napari_spect.plugin.widgets.fields import Note, reveal, row
 
 _POLL_MS = 15
@@ -75,6 +75,7 @@ class Runner:
         self._job: Job | None = None
         self._running: tuple[Task, Note, str] | None = None
         self._yields = False
+        self._ending: Iterator[None] | None = None
         self._timer = QTimer(self.widget.native)
         self._timer.timeout.connect(self._poll)
 
@@ -103,6 +104,7 @@ class Runner:
 
     def cancel(self) -> None:
         """Drop the running task at once. Its thread stops at its next report."""
+        list(self._ending or [])  # a result that is half shown is shown whole
         if self._running is not None:
             task, note, _ = self._running
             self.stop_thread()
@@ -118,21 +120,31 @@ class Runner:
 
     def _poll(self) -> None:
         assert self._job is not None and self._running is not None
-        job, (task, note, doing) = self._job, self._running
+        job, (task, _, doing) = self._job, self._running
         finished = not job.is_alive()  # read first, so that no preview is missed
         if job.previews:
             task.preview(job.previews.pop())
         if not finished:
             self._draw(job.fraction, doing)
             return
-        self._end()
+        self._ending = self._ending or self._finish(job, *self._running)
+        next(self._ending, None)
+
+    def _finish(self, job: Job, task: Task, note: Note, doing: str) -> Iterator[None]:
+        """Show the result, and let the window breathe after each new layer."""
+        layers = []
         try:
+            try:
+                shown = task.shown if job.error is None else None
+                for layer in adding(shown.result, self.viewer) if shown else []:
+                    layer.metadata[PYTHON] = task.python()
+                    layers.append(layer)
+                    yield
+            finally:
+                self._end()
             if job.error is not None:
                 task.abandon()
                 raise job.error
-            layers = show(task.shown.result, self.viewer) if task.shown else []
-            for layer in layers:
-                layer.metadata[PYTHON] = task.python()
             task.done(layers)
         except ValueError as error:
             note.say(str(error), error=True)
@@ -153,6 +165,6 @@ class Runner:
         self.bar.native.setFormat(f"{doing}… %p%" if fraction else f"{doing}…")
 
     def _end(self) -> None:
-        self._running = None
+        self._running = self._ending = None
         self._timer.stop()
         self.widget.visible = False

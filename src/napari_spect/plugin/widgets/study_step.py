@@ -147,16 +147,17 @@ class StudyStep(Step):
             labels=None if layer is None else True,
             baselines=self.baselines.value or None,
         ).named("study")
-        pictures: dict[str, Any] = {}
+        made: dict[str, Any] = {}
 
         def work(job: Job) -> None:
-            pictures.update(plot.draw(study.run(job.progress)))
+            result = study.run(job.progress)
+            made.update(pictures=plot.draw(result), verdict=result.verdict)
 
         def done(layers: list[Any]) -> None:
             self._sweep, self._layer = study, layers[0]
             self.simulate.phantom.describe(phantom)
-            self.run.note.say(study.result.verdict)
-            self.plot.show(pictures)
+            self.run.note.say(made["verdict"])
+            self.plot.show(made["pictures"])
             self._tabulate(Field(study, "table" if layer is None else "regions"))
 
         return Task([study], done, shown=study, work=work, focus=self.plot.widget)
