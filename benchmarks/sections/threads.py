@@ -11,6 +11,7 @@ from harness.report import Row
 
 import napari_spect as spect
 
+RUNS = 7
 # The sample, and how many passes or draws
 TASKS = {
     "project": ("3-D forward and back", "hoffman_3d", 8),
@@ -26,10 +27,13 @@ def run(quick):
         scan = spect.simulate(phantom, rng=0, **scanner)
         case = {"task": task, "phantom": phantom, "amount": 2 if quick else amount}
         case |= {"scan": replace(scan), "lam": spect.estimate_lambda(phantom).value}
-        alone, threaded = wall(case, 1, 1), wall(case, 1, CORES)
-        ours, theirs = alone / threaded, CORES * alone / wall(case, CORES, 1)
+        ways = (1, 1), (1, CORES), (CORES, 1)
+        runs = [[wall(case, *way) for way in ways] for _ in range(1 if quick else RUNS)]
+        alone, threaded, apart = np.median(runs, axis=0)
+        ours, theirs = alone / threaded, CORES * alone / apart
         gains = f"{ours:.2f} ×", f"{theirs:.2f} ×"
         yield Row(name, 100 * ours / theirs, "%", 85, 95, *gains, high=True)
+    yield f"Each time is the median of {RUNS} runs, taken in turns."
     yield f"The peer is {CORES} one-thread processes that each do the whole job."
 
 

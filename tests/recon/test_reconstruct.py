@@ -40,6 +40,16 @@ def test_the_result_is_the_map_image(phantom, physics, factor):
     assert len(result.history) == result.passes
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_counts_and_a_weak_prior_leave_no_streak(seed):
+    """A bin with a count but, for a moment, no mean must not light up its ray."""
+    phantom = spect.prepare_phantom(spect.load_sample("hoffman_3d"), pixel_mm=8)
+    scan = spect.simulate(phantom, counts=2e5, rng=seed)
+    estimate = spect.estimate_lambda(phantom).times(1 / 16)
+    result = assert_is_map(scan, estimate, reference.membrane(phantom.spacing))
+    assert result.passes < 100
+
+
 def test_with_scatter_and_fractional_counts():
     scan = scan_of(SLICE, True, scatter_fraction=0.3)
     scan = scan.with_counts(scan.counts * 0.93)

@@ -21,9 +21,13 @@ class Pace(NamedTuple):
     memory: np.ndarray  # for how many passes the slowest errors last
 
 
-def default_subsets(views: int) -> int:
-    """About four views in each, but enough subsets to make headway."""
-    return max(min(views // 4, 32), min(views // 2, 16), 8)
+def default_subsets(problem: Problem) -> int:
+    """About four views in each, but enough subsets to make headway.
+
+    A volume gets fewer, as each step takes all its voxels through the memory.
+    """
+    views, most = problem.views, 16 if problem.projector.volume[0] > 1 else 32
+    return max(min(views // 4, most), min(views // 2, 16), 8)
 
 
 def choose_pace(
@@ -42,11 +46,18 @@ def choose_pace(
     boldness = np.clip(2.1 * gaps / subsets**0.25 / np.cbrt(weakest + 1e-20), 1, 100)
     agility = (1 + 0.35 / boldness) / boldness * min(subsets / 4, 1)
     # Rare counts far out in a blur's tails are the last to be explained.
-    lingering = np.clip(boldness, 1.3, 3.5) if problem.projector.camera.blur else 0.7
+    tails = 1.4 if problem.projector.volume[0] > 1 else 1
+    blurred = problem.projector.camera.blur
+    lingering = np.clip(tails * boldness, 1.3, 3.5 * tails) if blurred else 0.7
     if regional:
         lingering = 1.5
     memory = np.maximum(lingering * boldness, 3 * np.sqrt(strength) / subsets)
     return Pace(*np.array([boldness, agility, memory * np.sqrt(gaps)], np.float32))
+
+
+def rise(problem: Problem) -> float:
+    """How fast a bin's ratio may grow. In a blur's tails, high ones are no mistake."""
+    return 10.0 if problem.projector.camera.blur else 0.33
 
 
 def headroom(x: np.ndarray, level: np.ndarray, out: np.ndarray) -> np.ndarray:

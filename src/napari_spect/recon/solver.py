@@ -32,7 +32,7 @@ class Solver:
     ) -> None:
         self.problem, self._estimate = problem, estimate
         if subsets is None:
-            subsets = planning.default_subsets(problem.views)
+            subsets = planning.default_subsets(problem)
         subsets = checks.count("subsets", subsets, checks.MAX_VIEWS)
         self._subsets = problem.subsets(subsets)
         self._rng = np.random.default_rng(0)  # the subsets' order
@@ -119,7 +119,7 @@ class Solver:
         problem, floor = self.problem, 3e-4 * self._typical_count
         fall = problem.projector.project(self._x, views)
         bins = problem.counts, problem.background, self._ratios, views.start, views.step
-        steps.update_ratios(fall, *bins, agility, floor)
+        steps.update_ratios(fall, *bins, agility, floor, planning.rise(problem))
         data = self._slope, self._back_project(fall, views), len(self._subsets)
         motion = self._x, self._velocity, self._step, self._momentum
         self._update(steps.update_pixels, *motion, *data, self._prior_pull(), weight)

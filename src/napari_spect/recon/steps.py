@@ -17,11 +17,13 @@ def update_ratios(
     stride: int,
     agility: np.ndarray,
     floor: np.ndarray,
+    rise: float,
 ) -> None:
     """Move a subset's `ratios` towards g / ḡ, and leave their fall in `projected`.
 
     This is the proximal step of the Poisson likelihood's dual, so it stays finite
-    where ḡ is zero.
+    where ḡ is zero. There a ratio would still leap and draw a streak, so it may only
+    grow by `rise` times (itself + 3), and falls the faster the higher it stands.
     """
     n, views, nz, bins = projected.shape
     for b in range(n):
@@ -32,7 +34,9 @@ def update_ratios(
                 r = background[view % len(background), z % background.shape[1]]
                 pace, least = agility[b], floor[b]
                 for i in range(bins):
-                    sigma = pace / (max(hx[i], _0) + least)
+                    inverse = _1 / (max(hx[i], _0) + least)
+                    surplus = q[i] - np.float32(2) * g[i] * inverse
+                    sigma = pace * inverse * max(surplus, _1)
                     a = _HALF * (q[i] - sigma * (hx[i] + r[i]))
                     root = np.sqrt(a * a + sigma * g[i])
                     new = (
@@ -40,7 +44,8 @@ def update_ratios(
                         if a > 0
                         else sigma * g[i] / (root - a + np.float32(1e-30))
                     )
-                    new = new if g[i] > 0 else _0
+                    most = q[i] + np.float32(rise) * (q[i] + np.float32(3))
+                    new = min(new, most) if g[i] > 0 else _0
                     hx[i] = q[i] - new
                     q[i] = new
 

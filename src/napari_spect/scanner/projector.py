@@ -92,7 +92,7 @@ class Projector:
         def sweep(jobs: np.ndarray) -> None:
             sweeps.forward(images, *plan, jobs, staging.make_room(images.shape), out)
 
-        list(threads.each(sweep, self._jobs(views, len(images))))
+        threads.each(sweep, self._jobs(views, len(images)))
         return out
 
     def back_project(self, stack: np.ndarray, views: range | None = None) -> np.ndarray:

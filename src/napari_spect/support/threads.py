@@ -6,7 +6,7 @@ kernel runs, so kernels release the GIL and run on an ordinary pool instead.
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
@@ -50,9 +50,10 @@ def available(work: float = float("inf")) -> int:
     return int(min(most, work / _WORTH_A_THREAD))
 
 
-def each(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Map in order: on the pool if there are several items."""
-    return pool().map(function, items) if len(items) > 1 else map(function, items)
+def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Map side by side. This thread takes the first item, as it is awake already."""
+    others = [pool().submit(function, item) for item in items[1:]]
+    return [function(items[0]), *(other.result() for other in others)]
 
 
 def split(function: Callable[..., None], n: int, *args: Any, work: float) -> None:
@@ -61,7 +62,7 @@ def split(function: Callable[..., None], n: int, *args: Any, work: float) -> Non
     if threads == 1:
         return function(*args, 0, n)
     ranges = pairwise(n * k // threads for k in range(threads + 1))
-    list(each(lambda span: function(*args, *span), list(ranges)))
+    each(lambda span: function(*args, *span), list(ranges))
 
 
 @cache
