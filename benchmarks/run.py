@@ -21,6 +21,7 @@ SECTIONS = [
     "passes",
     "memory",
     "threads",
+    "limits",
     "start",
 ]
 SCRIPTS = ["features", "window"]  # each prints its own table
