@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,14 @@ def test_the_adjoint_is_exact(projector):
     gap = abs(np.vdot(projected, g) - np.vdot(f, projector.adjoint(g)))
     assert gap < 1e-6 * np.linalg.norm(projected) * np.linalg.norm(g)
     assert projected.min() >= 0
+
+
+@given(projectors())
+def test_a_projector_sent_to_another_process_is_the_same(projector):
+    f, copy = np.ones(projector.shape), pickle.loads(pickle.dumps(projector))
+    g = projector.forward(f)
+    np.testing.assert_array_equal(copy.forward(f), g)
+    np.testing.assert_array_equal(copy.adjoint(g), projector.adjoint(g))
 
 
 @given(projectors(ideal=True))

@@ -15,21 +15,21 @@ def make_room(shape: tuple[int, ...]) -> np.ndarray:
     Kernels could allocate it, but only NumPy asks the system for large pages.
     """
     n, nz, ny, nx = shape
-    pixels = ny * nx + 2 * WIDTH * max(ny, nx)
-    return np.empty(n * nz * pixels + 2 * WIDTH, np.float32)
+    pixels = (ny + 1) * (nx + 1) + 2 * WIDTH * (max(ny, nx) + 1)
+    return np.empty(n * nz * pixels + WIDTH, np.float32)
 
 
 @kernel
 def blank(room: np.ndarray, shape: Any, transposed: bool) -> np.ndarray:
     """Zeros as (row, slice of each image, padded column), for a stack of this shape.
 
-    A vector of zeros lies before each row and after the last, so that sweeps need no
-    edge cases.
+    A vector of zeros lies before each row, and one more row at the end, so that sweeps
+    need no edge cases.
     """
     n, nz, ny, nx = shape
-    rows, columns = (nx, ny) if transposed else (ny, nx)
+    rows, columns = (nx + 1, ny) if transposed else (ny + 1, nx)
     pitch = WIDTH + -(-columns // WIDTH) * WIDTH
-    room[: rows * n * nz * pitch + 2 * WIDTH] = 0
+    room[: rows * n * nz * pitch + WIDTH] = 0
     return aligned(room, rows * n * nz, pitch).reshape(rows, n * nz, pitch)
 
 

@@ -64,7 +64,7 @@ def transmissions(
     shares = np.empty((1, out.shape[2]), np.float32)
     for c in range(start, stop):
         mu, log2 = mus[combs[c].transposed], out[c]
-        crossings = np.empty(len(mu), rows.CROSSING)
+        crossings = np.empty(combs[c].rows, rows.CROSSING)
         rows.cross(combs[c], crossings)
         for at in crossings:
             for z in short_range(0, len(log2), 1):

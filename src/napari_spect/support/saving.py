@@ -52,6 +52,8 @@ def replace_together(contents: Mapping[Path, Sequence[bytes | memoryview]]) -> N
         for path, parts in contents.items():
             with drafts[path].open("xb") as file:
                 tidy.callback(drafts[path].unlink, missing_ok=True)
+                if path.exists():  # a private file stays private
+                    shutil.copymode(path, drafts[path])
                 file.writelines(parts)
                 file.flush()
                 os.fsync(file.fileno())
