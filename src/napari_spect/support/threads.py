@@ -51,9 +51,10 @@ def available(work: float = float("inf")) -> int:
 
 
 def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map side by side. This thread takes the first item, as it is awake already."""
-    others = [pool().submit(function, item) for item in items[1:]]
-    return [function(items[0]), *(other.result() for other in others)]
+    """Map side by side. This thread takes the last item, and has a head start."""
+    others = [pool().submit(function, item) for item in items[:-1]]
+    last = function(items[-1])
+    return [*(other.result() for other in others), last]
 
 
 def split(function: Callable[..., None], n: int, *args: Any, work: float) -> None:
