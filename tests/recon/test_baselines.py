@@ -37,6 +37,15 @@ def test_fbp_corrects_attenuation_to_first_order():
     assert distance(spect.fbp(scan, fwhm_mm=0).data, BLOB) < 0.1
 
 
+def test_a_faint_part_of_the_body_is_inside_its_outline():
+    disc, rods = np.hypot(Y, X) < 17, np.hypot(Y, abs(X) - 8) < 3
+    f = np.array([1.0 * disc] * 6 + [0.08 * disc + rods] * 4 + [0 * disc] * 2)
+    scan = spect.simulate(f, spacing=4, attenuation=0.154 * (f > 0), counts=5e6, rng=0)
+    found = spect.uniform_attenuation(scan).data > 0
+    assert np.sum(found[8] != disc) < 0.15 * disc.sum()
+    assert not found[-1].any()
+
+
 def test_the_outline_of_a_body_is_found_and_filled():
     body = np.hypot(Y, X) < 17
     f = body * (np.hypot(Y - 5, X) > 4) + 5.0 * (np.hypot(Y + 6, X - 4) < 3)
