@@ -72,6 +72,27 @@ def test_an_offset_is_subtracted_exactly(clean, offset):
     np.testing.assert_array_equal(phantom.mask, clean > 0)
 
 
+@pytest.mark.parametrize("invert", [False, True])
+@pytest.mark.parametrize(
+    ("degrees", "whole"), [(0, True), (3, True), (3, False), (20, True), (45, False)]
+)
+def test_a_small_section_on_a_padded_or_turned_film(degrees, whole, invert):
+    def turn(image):
+        return np.pad(ndimage.rotate(image, degrees, reshape=whole, order=0), 30)
+
+    clean = np.pad(40 * load_sample("hoffman").data, 40)
+    film = turn(255 - fog(clean) if invert else fog(clean))
+    found = lambda_hat(film, invert=invert)
+    assert found == pytest.approx(lambda_hat(turn(clean)), rel=0.02)
+
+
+def test_a_turned_warm_rectangle_and_a_textured_disc_are_not_fog():
+    inserts = np.where(np.hypot(Y, abs(X) - 14) < 8, 3 + np.sign(X), 1.0)
+    assert_unaltered(ndimage.rotate(inserts, 20, order=0))
+    texture = 1 + 0.05 * np.random.default_rng(0).standard_normal(X.shape)
+    assert_unaltered(inserts * texture * (np.hypot(Y, X) < 30))
+
+
 def test_an_object_may_cover_much_of_the_edge():
     disc = 40.0 * (np.hypot(Y, X) < 34.5) + 120 * (np.hypot(Y - 9, X) < 8)
     np.testing.assert_array_equal(prepare_phantom(disc + 30).data, disc)

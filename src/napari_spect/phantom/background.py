@@ -6,10 +6,11 @@ with the intensity.
 """
 
 import itertools
-import math
 from dataclasses import dataclass
 
 import numpy as np
+
+from napari_spect.phantom.frame import extended, is_tilted, support, thinned
 
 _INSETS = (0.0, 0.015, 0.03, 0.06)  # scans darken towards their rim, so look inside it
 _EDGE_SHARE = 0.7  # of the edge; the rest may be a neighbouring section
@@ -18,6 +19,7 @@ _NOISE = 3  # sigmas within which a pixel is background
 _CLEAR = 6  # sigmas beyond which a pixel is surely object
 _THIN_RIM = 0.88  # the share of each side that is left inside a thin rim of zeros
 _LARGE_OBJECT = 0.3  # the share of a film that a section takes, and an insert does not
+_VARIED = 0.2  # a section's values spread by more than this share of their mean
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,14 @@ class Background:
     """A level, the standard deviation about it, and the object's typical excess.
 
     `contrast` is negative if the object is darker. `share` is the object's part of
-    the image.
+    the image, and `spread` the standard deviation of its excess over the mean.
     """
 
     level: float
     noise: float
     contrast: float
     share: float
+    spread: float
 
     def holds(self, value: float) -> bool:
         """Tell whether a value lies within the noise."""
@@ -61,12 +64,12 @@ def find_background(data: np.ndarray) -> Background | None:
     film = data[support(data)]
     if sorted(film.shape)[-2] < 8:  # too small to have an edge and an inside
         return None
-    most = 256 if film.ndim == 2 else 64
-    sample = film[tuple(slice(None, None, math.ceil(n / most)) for n in film.shape)]
-    if np.mean(np.concatenate(_edges(sample)) == 0) > 0.5:
+    sample, inside_rim = thinned(film), (film.size / data.size) ** (1 / data.ndim)
+    if is_tilted(sample):
+        sample, inside_rim = extended(sample), 0
+    elif np.mean(np.concatenate(_edges(sample)) == 0) > 0.5:
         return None  # the zeros follow an outline: they are no rim, but the background
 
-    inside_rim = (film.size / data.size) ** (1 / data.ndim)
     found: list[Background] = []
     for inset in _INSETS:
         inner = tuple(slice(int(inset * n), n - int(inset * n)) for n in sample.shape)
@@ -81,16 +84,6 @@ def find_background(data: np.ndarray) -> Background | None:
     return found[-1] if found else None
 
 
-def support(data: np.ndarray) -> tuple[slice, ...]:
-    """Return the smallest box outside which the image is zero."""
-    filled = data != 0
-    box = []
-    for axis in range(data.ndim):
-        used = filled.any(tuple(a for a in range(data.ndim) if a != axis))
-        box.append(slice(used.argmax(), len(used) - used[::-1].argmax()))
-    return tuple(box)
-
-
 def _refines(inner: Background, outer: Background) -> bool:
     """Tell the fog inside a dark rim from a ring that runs through tissue."""
     if (inner.contrast > 0) != (outer.contrast > 0):
@@ -103,7 +96,9 @@ def _is_film(background: Background, inside_rim: float) -> bool:
     if inside_rim == 1:
         return True
     signs = inside_rim >= _THIN_RIM, background.share >= _LARGE_OBJECT
-    return any(signs) if background.noise else all(signs)
+    if background.noise:
+        return any(signs) or background.spread > _VARIED
+    return all(signs)
 
 
 def _edges(box: np.ndarray) -> list[np.ndarray]:
@@ -153,7 +148,8 @@ def _surrounding(box: np.ndarray, *, strict: bool) -> Background | None:
             return None  # the tail of one broad distribution
         if strict and not _is_grainy(edges, level, near):
             return None  # the foot of a smooth hill
-    return Background(level, noise, float(sign * contrast), size / box.size)
+    spread = excess[inside].std() / excess[inside].mean()
+    return Background(level, noise, float(sign * contrast), size / box.size, spread)
 
 
 def _level_and_noise(

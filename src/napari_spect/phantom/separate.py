@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from napari_spect.phantom.align import as_mask
-from napari_spect.phantom.background import find_background, support
+from napari_spect.phantom.background import find_background
+from napari_spect.phantom.frame import is_tilted, sheet, support
 from napari_spect.phantom.image import Image, Phantom
 from napari_spect.phantom.shapes import fill_shapes, is_shapes
 
@@ -23,7 +24,7 @@ def separate(source: Image, mask: Any, level: float | None, invert: bool) -> Pha
     if invert:
         film = data[support(data)]
         white = film.max()
-        np.subtract(white, film, out=film)
+        np.subtract(white, film, out=film, where=not is_tilted(film) or sheet(film))
         level = None if level is None else white - level
 
     whole = chosen is not None and bool(chosen.all())
