@@ -50,6 +50,11 @@ def test_sparse_counts_and_a_weak_prior_leave_no_streak(seed):
     assert result.passes < 100
 
 
+def test_a_scan_of_lone_counts():
+    scan = spect.simulate(SLICE, counts=400, rng=0)
+    assert_is_map(scan, spect.estimate_lambda(SLICE), reference.membrane((1, 1)))
+
+
 def test_with_scatter_and_fractional_counts():
     scan = scan_of(SLICE, True, scatter_fraction=0.3)
     scan = scan.with_counts(scan.counts * 0.93)

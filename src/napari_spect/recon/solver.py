@@ -22,6 +22,7 @@ from napari_spect.support import checks, threads
 
 TOLERANCE = 0.005
 MAX_PASSES = 2000
+_SPARSE, _LONE = 5, 1.5  # bins for each one with counts, and the counts in that one
 
 
 class Solver:
@@ -75,13 +76,14 @@ class Solver:
             rigid = rigid_classes(self._estimate, self.problem, RIGID)
             self._hold(firm)
             self._first_pass(weight)
+            if self._bins_per_hit > _SPARSE and self._typical_count.max() < _LONE:
+                self._start_ratios()
             self._started = bool((firm == rigid).all())
             yield 1.0
             if not self._started:
                 yield from (1.0 for _ in self._descend(weight, TOLERANCE))
                 self._hold(rigid)
-                views = range(self.problem.views)
-                self._slope = self._back_project(1 - self._ratios, views)
+                self._renew_slope()
                 self._started = True
         yield from self._descend(weight, tolerance)
 
@@ -99,6 +101,16 @@ class Solver:
             change = self._back_project((mean - counts) / (mean + floor), views)
             args = change, len(self._subsets), self._prior_pull(), weight, self._seen
             self._update(steps.update_pixels_roughly, self._x, *args, self._stiffness())
+
+    def _start_ratios(self) -> None:
+        """Lone counts have ratios far above 1, and the image would fade meanwhile."""
+        counts, mean = self.problem.compare(self._x, range(self.problem.views))
+        typical = _typical(mean)[:, None, None, None]
+        np.divide(counts, mean + 0.1 * typical + 1e-20, out=self._ratios)
+        self._renew_slope()
+
+    def _renew_slope(self) -> None:
+        self._slope = self._back_project(1 - self._ratios, range(self.problem.views))
 
     def _descend(self, weight: np.ndarray, tolerance: float) -> Iterator[float]:
         x, watch = self._x, Watch(len(self._x))
