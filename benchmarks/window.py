@@ -80,7 +80,7 @@ def main(quick):
 
     [layer, *_] = spect.show(spect.load_sample("hoffman"), viewer)
     rest()
-    plain = watch(lambda: viewer.add_image(layer.data), lambda: True)
+    plain = watch(lambda: viewer.add_image(layer.data, units=layer.units), lambda: True)
     report("For comparison: napari's own `add_image`", *plain)
     viewer.layers.pop()
     viewer.layers.selection.active = layer

@@ -125,9 +125,10 @@ def _picture(
     colormap: str,
 ) -> LayerData:
     data, options = _placed(values, placement, name, result, role)
-    finite = np.isfinite(values)
-    low = float(values.min(initial=0, where=finite))
-    high = float(values.max(initial=low, where=finite))
+    low, high = min(float(values.min()), 0), float(values.max())
+    if not np.isfinite([low, high]).all():  # this way takes five times as long
+        finite = values[np.isfinite(values)]
+        low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
     limits = low, high if high > low else low + 1
     options |= {"rgb": False, "colormap": colormap, "contrast_limits": limits}
     return data, options, "image"
