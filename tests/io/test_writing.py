@@ -252,3 +252,11 @@ def test_can_read_looks_inside_ambiguous_files(tmp_path, interfile, dicom):
     for other in "analyze.hdr", "scan.dat", "gone.hdr", ".":
         assert not can_read(tmp_path / other)
     assert can_read(str(dicom(np.ones((2, 2)), name="IM0001")))
+
+
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    path = tmp_path / "private.nii"
+    path.touch(0o600)
+    mode = path.stat().st_mode
+    spect.write(path, np.ones((4, 4)))
+    assert path.stat().st_mode == mode and path.stat().st_size

@@ -274,3 +274,14 @@ def test_closing_the_dock_cancels_its_run(viewer, dock, press, brain, held_up, q
     held_up.set()
     qtbot.wait(50)
     assert dock.estimate.lam is None
+
+
+def test_a_result_that_is_half_shown_is_shown_whole(viewer, dock, press, small, qtbot):
+    spect.show(small, viewer)
+    dock.study.draws.value, dock.simulate.views.value = 2, 16
+    before = len(viewer.layers)
+    press(dock.study.run, wait=False)
+    qtbot.waitUntil(lambda: len(viewer.layers) > before, timeout=120_000)
+    dock.runner.cancel()
+    assert len(viewer.layers) == before + 3 and not dock.runner.busy
+    assert "times the best" in dock.study.run.note.value
