@@ -258,5 +258,5 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path):
     path = tmp_path / "private.nii"
     path.touch(0o600)
     mode = path.stat().st_mode
-    spect.write(path, np.ones((4, 4)))
+    write(path, np.ones((4, 4)))
     assert path.stat().st_mode == mode and path.stat().st_size
