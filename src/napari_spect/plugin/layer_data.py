@@ -126,7 +126,7 @@ def _picture(
 ) -> LayerData:
     data, options = _placed(values, placement, name, result, role)
     low, high = min(float(values.min()), 0), float(values.max())
-    if not np.isfinite([low, high]).all():  # this way takes five times as long
+    if not np.isfinite([low, high]).all():  # the slow way, only if need be
         finite = values[np.isfinite(values)]
         low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
     limits = low, high if high > low else low + 1

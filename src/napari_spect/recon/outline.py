@@ -55,9 +55,8 @@ def _body_level(image: np.ndarray, root: int) -> float:
     """The body's median. Roots keep hot spots from drawing its threshold up."""
     from skimage.filters import threshold_otsu
 
-    return np.median(
-        image[image >= threshold_otsu(image.ravel() ** (1 / root)) ** root]
-    )
+    roots = image ** (1 / root)
+    return np.median(image[roots >= threshold_otsu(roots.ravel())])
 
 
 def _outline(plane: np.ndarray, level: float) -> np.ndarray:

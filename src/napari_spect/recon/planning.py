@@ -11,8 +11,8 @@ import numpy as np
 from napari_spect.prior.estimate import Estimate
 from napari_spect.prior.model import get_prior
 from napari_spect.recon.problem import Problem
+from napari_spect.recon.steps import find_headroom
 from napari_spect.support import threads
-from napari_spect.support.threads import kernel
 
 
 class Pace(NamedTuple):
@@ -70,24 +70,5 @@ def headroom(x: np.ndarray, level: np.ndarray, out: np.ndarray) -> np.ndarray:
     """
     slices = x.reshape(-1, *x.shape[2:])
     args = slices, np.repeat(0.001 * level, x.shape[1]), out.reshape(slices.shape)
-    threads.split(_headroom, len(slices), *args, work=x.size)
+    threads.split(find_headroom, len(slices), *args, work=x.size)
     return out
-
-
-@kernel
-def _headroom(
-    x: np.ndarray, floor: np.ndarray, out: np.ndarray, start: int, stop: int
-) -> None:
-    _, ny, nx = x.shape
-    for z in range(start, stop):
-        for y in range(ny):
-            row, room = x[z, y], out[z, y]
-            above, below = x[z, max(y - 1, 0)], x[z, min(y + 1, ny - 1)]
-            for i in range(nx):
-                room[i] = max(row[i], above[i], below[i])
-            for i in range(nx - 1):
-                room[i] = max(room[i], row[i + 1])
-            for i in range(nx - 1):
-                room[i + 1] = max(room[i + 1], row[i])
-            for i in range(nx):
-                room[i] = np.float32(0.3) * room[i] + row[i] + floor[z]

@@ -51,6 +51,26 @@ def update_ratios(
 
 
 @kernel
+def find_headroom(
+    x: np.ndarray, floor: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    """`planning.headroom` for some slices, which come as (slice, y, x)."""
+    _, ny, nx = x.shape
+    for z in range(start, stop):
+        for y in range(ny):
+            row, room = x[z, y], out[z, y]
+            above, below = x[z, max(y - 1, 0)], x[z, min(y + 1, ny - 1)]
+            for i in range(nx):
+                room[i] = max(row[i], above[i], below[i])
+            for i in range(nx - 1):
+                room[i] = max(room[i], row[i + 1])
+            for i in range(nx - 1):
+                room[i + 1] = max(room[i + 1], row[i])
+            for i in range(nx):
+                room[i] = np.float32(0.3) * room[i] + row[i] + floor[z]
+
+
+@kernel
 def plan_steps(
     room: np.ndarray,
     seen: np.ndarray,

@@ -20,6 +20,12 @@ _LANES = np.arange(WIDTH, dtype=np.float32)
 
 
 @helper
+def last_slab(comb: Any) -> int:
+    """The step at which the slab nearest the detector begins."""
+    return (comb.rows - 1) // comb.slab * comb.slab
+
+
+@helper
 def slab_middle(comb: Any, start: int) -> float:
     """The step halfway through the slab that begins at step `start`."""
     return (start + min(start + comb.slab, comb.rows) - 1) / 2

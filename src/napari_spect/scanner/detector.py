@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_spect.scanner.blur import slab_middle
+from napari_spect.scanner.blur import last_slab, slab_middle
 from napari_spect.support import checks
 from napari_spect.support.loops import short_range
 from napari_spect.support.simd import WIDTH, aligned_zeros, load, splat, store
@@ -40,14 +40,14 @@ def make_detector(combs: np.ndarray, bins: int) -> tuple[Bands, Bands]:
         blocks = aligned_zeros(math.prod(shape[:-1]), WIDTH).reshape(shape)
         matrices.append(Bands(ranges, blocks))
     to_bins, to_rays = matrices
-    _tabulate(combs, bins, np.empty(widest + 1), *to_bins, *to_rays)
+    _tabulate(combs, bins, np.empty(widest + 2), *to_bins, *to_rays)
     return to_bins, to_rays
 
 
 @helper
 def _footprint(comb: Any, ray: int) -> Any:
     """In bins: a ray's left edge and width, and its blur's variance and reach."""
-    last = slab_middle(comb, (comb.rows - 1) // comb.slab * comb.slab)
+    last = slab_middle(comb, last_slab(comb))
     sigma = comb.sigma + ray * comb.sigma_ray + last * comb.sigma_row
     variance = min(max(sigma, 0.0), comb.sigma_max) ** 2 - comb.surplus
     width = abs(comb.bin_step)
@@ -61,7 +61,7 @@ def _footprint(comb: Any, ray: int) -> Any:
 def _half_gaussian(variance: float, reach: int, out: np.ndarray) -> None:
     """Write a unit-sum Gaussian from its centre outwards."""
     if reach <= 1:  # sampled, so narrow a bell would lose variance
-        out[0], out[reach] = 1 - variance, variance / 2 if reach else 1.0
+        out[0], out[1] = 1 - variance, variance / 2
         return
     ratio = math.exp(-0.5 / variance)
     value, factor, area = 1.0, ratio, -1.0

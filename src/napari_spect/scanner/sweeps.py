@@ -18,6 +18,7 @@ from napari_spect.support.simd import WIDTH, aligned_zeros, load, store
 from napari_spect.support.threads import helper, kernel
 
 _ONE = np.float32(1)
+_PLAIN, _ADJOINT = np.bool_(False), np.bool_(True)
 
 
 class _Desk(NamedTuple):
@@ -148,7 +149,7 @@ def _sweep_in(comb: Any, images: np.ndarray, mu: np.ndarray, desk: _Desk) -> Non
             for b in short_range(0, n, 1):
                 row = _row(desk, b, z)
                 for _ in short_range(0, blurs, 1):
-                    blur.blur_across(plane, row, weights, comb.rays, n < 0)
+                    blur.blur_across(plane, row, weights, comb.rays, _PLAIN)
                 if gap:
                     _clear(slab, row + WIDTH + first, row + WIDTH + last)
             for step in short_range(start, stop, 1):
@@ -167,7 +168,7 @@ def _sweep_in(comb: Any, images: np.ndarray, mu: np.ndarray, desk: _Desk) -> Non
 @helper
 def _sweep_out(comb: Any, images: np.ndarray, mu: np.ndarray, desk: _Desk) -> None:
     n, slices, gap, plane, slab, weights, bells, log2, shares, _, crossings = desk
-    pitch, nearest = plane.shape[1], (comb.rows - 1) // comb.slab * comb.slab
+    pitch, nearest = plane.shape[1], blur.last_slab(comb)
     for back in short_range(0, comb.rows, comb.slab):
         start = nearest - back
         stop, first, last, blurs, reach = _plan_slab(comb, start, desk)
@@ -186,8 +187,9 @@ def _sweep_out(comb: Any, images: np.ndarray, mu: np.ndarray, desk: _Desk) -> No
                     ray = _row(desk, b, z) + WIDTH
                     rows.spread(crossing, images, b * slices + z, shares, slab, ray)
             for b in short_range(0, n, 1):
+                row = _row(desk, b, z)
                 for _ in short_range(0, blurs, 1):
-                    blur.blur_across(plane, _row(desk, b, z), weights, comb.rays, n > 0)
+                    blur.blur_across(plane, row, weights, comb.rays, _ADJOINT)
 
 
 @helper
